@@ -1,0 +1,1 @@
+"""Turns what users hold into validated rows, and remembers names and labels for prediction."""

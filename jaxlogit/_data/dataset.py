@@ -1,0 +1,89 @@
+"""All the per-row arguments of one call, checked against each other."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from jaxlogit._data.features import Features, read_features
+from jaxlogit._data.labels import Classes, one_class_error, read_labels
+from jaxlogit._data.values import read_numbers, require, require_same_index
+
+
+@dataclass(frozen=True)
+class Dataset:
+    features: Features
+    target: np.ndarray  # each row's share of the positive class
+    weights: np.ndarray | None  # weights times trials
+    offset: np.ndarray | None
+    classes: Classes = (0, 1)
+    log_binomial: float = 0.0  # the part of the log-likelihood that no coefficient changes
+    fractional_weights: bool = False
+
+    def class_weights(self, rows: Any = slice(None)) -> tuple[float, float]:
+        """The total weight of the negative and of the positive class in `rows`."""
+        target = self.target[rows]
+        if target.dtype == bool and self.weights is None:
+            events = np.count_nonzero(target)
+            return float(len(target) - events), float(events)
+        weights = np.broadcast_to(1.0, target.shape) if self.weights is None else self.weights[rows]
+        rest = ~target if target.dtype == bool else 1 - target
+        return float(np.einsum("i,i", weights, rest)), float(np.einsum("i,i", weights, target))
+
+    def require_trainable(self, intercept: bool) -> None:
+        if not (intercept or self.features.width):
+            raise ValueError("X has no columns and intercept is False, so there is nothing to fit. Change one.")
+        negative, positive = self.class_weights()
+        if negative == 0 or positive == 0:
+            among = "y" if self.weights is None else "the rows of y whose weights and trials are above 0"
+            raise one_class_error(self.classes[positive > 0], among)
+
+
+def read_dataset(
+    X: Any,
+    y: Any,
+    *,
+    weights: Any = None,
+    trials: Any = None,
+    offset: Any = None,
+    positive: Any = None,
+    columns: tuple[str, ...] | None = None,
+    classes: Classes | None = None,
+    weights_name: str = "weights",
+) -> Dataset:
+    """Read and check the arguments. `columns` and `classes` are those of an existing model."""
+    features = read_features(X, columns)
+    rows = features.rows
+    if rows == 0:
+        raise ValueError("X has no rows. Pass at least one.")
+    require_same_index(X=X, y=y, trials=trials, offset=offset, **{weights_name: weights})
+    fractional, log_binomial = False, 0.0
+    if offset is not None:
+        offset = read_numbers(offset, "offset", rows)
+    if weights is not None:
+        weights = read_numbers(weights, weights_name, rows)
+        require(weights >= 0, weights, weights_name, "must be 0 or more")
+        fractional = bool((weights != np.rint(weights)).any())
+    if trials is None:
+        target, classes = read_labels(y, rows, positive, classes)
+    else:
+        if positive is not None:
+            raise ValueError("positive has no meaning with trials, where y counts successes. Drop one of them.")
+        trials = _counts(trials, "trials", rows, "must be a whole number, 0 or more")
+        successes = _counts(y, "y", rows, "with trials it must count successes: a whole number, not a share")
+        require(successes <= trials, successes, "y", "cannot exceed that row's trials")
+        ways = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
+        log_binomial = float(np.sum(ways if weights is None else weights * ways))
+        target, classes = successes / np.maximum(trials, 1), classes or (0, 1)
+        weights = trials if weights is None else weights * trials
+    if weights is not None and not weights.any():
+        raise ValueError(f"Every row has 0 for {weights_name} or trials. Give some rows more.")
+    return Dataset(features, target, weights, offset, classes, log_binomial, fractional)
+
+
+def _counts(value: Any, name: str, rows: int, rule: str) -> np.ndarray:
+    values = read_numbers(value, name, rows)
+    counts = np.rint(values)  # share * trials is whole only up to rounding
+    require((counts >= 0) & (np.abs(values - counts) <= 1e-9 * counts), values, name, rule)
+    return counts

@@ -1,0 +1,87 @@
+"""The design matrix as the rank and separation checks see it: a few rows at a time, or a scan of all."""
+
+import numpy as np
+
+from jaxlogit._data.dataset import Dataset
+from jaxlogit._sweep.coordinates import Coordinates, spread
+from jaxlogit._sweep.scans import scan
+
+TIE = 1e-10  # a sum this small beside its terms is zero
+
+
+class Design:
+    """Rows in the solvers' coordinates, with the intercept's 1 first.
+
+    Both checks solve their problem on a working set of rows, scan for rows that contradict the answer,
+    add those and repeat. So their verdicts hold for all rows, at the cost of a few scans.
+    """
+
+    def __init__(self, data: Dataset, coordinates: Coordinates) -> None:
+        self.data, self.coordinates = data, coordinates
+        self.weights = np.broadcast_to(1.0, data.target.shape) if data.weights is None else data.weights
+        self.live = self.weights > 0
+        self.batch = max(2 * data.features.width, 500)
+        self.origin = np.r_[0.0, coordinates.centre / coordinates.scale]  # added back, gives the stored values
+        self.rounding = np.r_[0.0, data.features.rounding()]
+
+    def _standardise(self, cells: np.ndarray) -> np.ndarray:
+        rows = np.empty((len(cells), cells.shape[1] + 1))
+        rows[:, 0] = 1
+        np.subtract(cells, self.coordinates.centre, out=rows[:, 1:])
+        rows[:, 1:] /= self.coordinates.scale
+        return rows
+
+    def take(self, indices: np.ndarray) -> np.ndarray:
+        return self._standardise(np.asarray(self.data.features.matrix[indices], dtype=np.float64))
+
+    def margins(self, point: np.ndarray) -> np.ndarray:
+        """Every row times `point`, without the offset."""
+        centre, slopes = self.coordinates.centre, point[1:] / self.coordinates.scale
+        return point[0] + np.concatenate(list(scan(self.data.features, lambda cells, _: (cells - centre) @ slopes)))
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """How far each row is from being orthogonal to the columns of `points`. Up to 1 is rounding."""
+        used = np.flatnonzero(points[1:].any(axis=1))
+        centre, slopes = self.coordinates.centre[used], points[1:][used] / self.coordinates.scale[used, None]
+        noise = np.abs(slopes) * (TIE + 2 * self.rounding[1:][used, None])
+        least = TIE * np.abs(points[0]) + 2 * (self.rounding * np.abs(self.origin)) @ np.abs(points) + 1e-300
+
+        def work(cells: np.ndarray, _: slice) -> np.ndarray:
+            centred = (cells if len(used) == cells.shape[1] else cells[:, used]) - centre
+            return (np.abs(points[0] + centred @ slopes) / (least + np.abs(centred) @ noise)).max(axis=1)
+
+        return np.concatenate(list(scan(self.data.features, work)))
+
+    def gram(self, basis: np.ndarray) -> np.ndarray:
+        """The weighted Gram matrix of all rows along the columns of `basis`."""
+        total = np.zeros((basis.shape[1],) * 2)
+
+        def work(cells: np.ndarray, rows: slice) -> np.ndarray:
+            return self._standardise(cells) @ basis * np.sqrt(self.weights[rows, None])
+
+        for part in scan(self.data.features, work):
+            total += part.T @ part
+        return total
+
+    def some(self, among: np.ndarray) -> np.ndarray:
+        """A batch of rows spread over those that the mask `among` marks."""
+        candidates = np.flatnonzero(among)
+        return candidates[spread(len(candidates), self.batch)]
+
+    def worst(self, among: np.ndarray, badness: np.ndarray) -> np.ndarray:
+        """A batch of the worst rows that `among` marks, and a spread of the others in case those are all alike."""
+        candidates = np.flatnonzero(among)
+        if len(candidates) <= self.batch:
+            return candidates
+        half = self.batch // 2
+        ranked = np.argpartition(-badness[candidates], half)
+        return candidates[np.union1d(ranked[:half], spread(len(candidates), half))]
+
+
+def balance(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Factors for the columns, then the rows, that keep units and outliers from hiding the other values."""
+    sizes = np.sort(np.abs(rows), axis=0)
+    middle = len(rows) - 1 - np.count_nonzero(sizes, axis=0) // 2  # the median of the nonzero ones
+    typical = sizes[middle, np.arange(rows.shape[1])]
+    by_column = 1 / np.where(typical > 0, typical, 1)
+    return by_column, 1 / np.maximum(np.abs(rows * by_column).max(axis=1), 1)

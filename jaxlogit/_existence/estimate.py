@@ -1,0 +1,98 @@
+"""From data to a verdict. The solver's own proof settles the usual case; the rest is looked into in turn."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from jaxlogit._errors import ConvergenceError
+from jaxlogit._existence import limits
+from jaxlogit._existence.design import Design
+from jaxlogit._existence.rank import Dependencies, find_dependencies
+from jaxlogit._existence.separation import Separation, find_separation
+from jaxlogit._solvers.minimise import minimise
+from jaxlogit._solvers.outcome import Brief, Outcome
+from jaxlogit._sweep.objective import Objective
+
+SeparationKind = Literal["none", "quasi", "complete"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Vectors have the intercept's slot first, whether or not the model has one."""
+
+    params: np.ndarray
+    finite_params: np.ndarray
+    loss: float  # penalty included
+    separation: SeparationKind
+    collinear: dict[int, list[int]]  # each dropped entry, and those that determine it
+    path: Outcome  # over all rows
+    # The problem whose optimum gives the finite estimates and their errors. None under complete separation.
+    solved: tuple[Objective, np.ndarray, Outcome] | None
+
+
+def estimate(objective: Objective, brief: Brief, start: np.ndarray | None) -> Estimate:
+    """`brief.exists` says that a penalty guarantees a unique optimum."""
+    outcome, collinear = minimise(objective, brief, start), {}
+    if not outcome.proved and not brief.exists:
+        objective.data.features.require_finite()
+        design = Design(objective.data, objective.coordinates)
+        dependencies = find_dependencies(design, brief.free)
+        collinear = _causes(dependencies)
+        brief = replace(brief, free=_without(brief.free, dependencies), full_rank=True)
+        if collinear or outcome.rank_in_doubt:
+            outcome = minimise(objective, brief)
+        if not outcome.proved and (separation := find_separation(design, brief.free, outcome.point)):
+            return _at_limit(objective, brief, separation, outcome, collinear)
+    if not outcome.proved and (start is not None or not brief.exists):
+        outcome = minimise(objective, replace(brief, exists=True))
+    _require_proof(objective, brief, outcome)
+    finite = objective.coordinates.to_params(outcome.point)
+    params = finite.copy()
+    params[list(collinear)] = np.nan
+    return Estimate(params, finite, outcome.losses[-1], "none", collinear, outcome, (objective, brief.free, outcome))
+
+
+def _at_limit(
+    objective: Objective, brief: Brief, separation: Separation, path: Outcome, collinear: dict[int, list[int]]
+) -> Estimate:
+    """In the limit the separated rows cost nothing, and the others are fitted as if alone."""
+    weights = separation.design.weights * ~separation.rows
+    point, loss, solved = np.zeros(len(brief.free)), 0.0, None
+    if weights.any():
+        rest = Objective(replace(objective.data, weights=weights), objective.coordinates, 0.0, objective.device)
+        brief = replace(brief, free=_without(brief.free, separation.space), exists=True)
+        outcome = minimise(rest, brief)
+        _require_proof(rest, brief, outcome)
+        point, loss, solved = outcome.point, outcome.losses[-1], (rest, brief.free, outcome)
+    finite, infinite = limits.finite_params(separation, point), limits.infinite_params(separation)
+    params = np.where(infinite == 0, finite, infinite)
+    params[list(collinear)] = np.nan
+    return Estimate(params, finite, loss, "quasi" if solved else "complete", collinear, path, solved)
+
+
+def _without(free: np.ndarray, dependencies: Dependencies) -> np.ndarray:
+    return free & ~np.isin(np.arange(len(free)), dependencies.dropped)
+
+
+def _causes(dependencies: Dependencies) -> dict[int, list[int]]:
+    involved = np.vstack([dependencies.intercepts, dependencies.directions[1:]]).T
+    pairs = zip(dependencies.dropped.tolist(), involved, strict=True)
+    return {entry: np.flatnonzero(row[:entry]).tolist() for entry, row in pairs}
+
+
+def _require_proof(objective: Objective, brief: Brief, outcome: Outcome) -> None:
+    if outcome.proved:
+        return
+    steps = len(outcome.points) - 1
+    cure = (
+        "Raise max_iterations."
+        if steps >= brief.max_iterations
+        else "The likelihood is too flat for float64: look for huge offsets or outliers and for nearly "
+        "collinear columns, or add a ridge with alpha."
+    )
+    raise ConvergenceError(
+        f"The fit did not reach the optimum in {steps} steps. {cure} The error's `params` is the last iterate, "
+        "which is not an estimate.",
+        objective.coordinates.to_params(outcome.point),
+    )

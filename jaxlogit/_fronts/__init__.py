@@ -1,0 +1,1 @@
+"""The everyday functions and the command."""

@@ -1,0 +1,146 @@
+"""`fit`: the exact optimum, or the reason that there is none."""
+
+import functools
+import warnings
+from typing import Any
+
+import numpy as np
+
+from jaxlogit._data.dataset import Dataset, read_dataset
+from jaxlogit._data.features import param_names
+from jaxlogit._data.options import flag, read_params, real_number, whole_number
+from jaxlogit._errors import CollinearityWarning, ConvergenceError, SeparationWarning
+from jaxlogit._existence.estimate import Estimate, estimate
+from jaxlogit._results.covariance import covariance_of
+from jaxlogit._results.fit import Fit
+from jaxlogit._results.model import History
+from jaxlogit._results.verdicts import collinearity_note, separation_note
+from jaxlogit._solvers.outcome import Brief
+from jaxlogit._sweep.coordinates import Coordinates
+from jaxlogit._sweep.devices import choose_device, computing_on
+from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.progress import progress_bar
+
+MOST_COLUMNS = 10_000
+ACCURACY, SMALL_ACCURACY, SMALL_ROWS = 1e-4, 1e-7, 10_000
+
+PENALISED = (
+    "A penalised fit has no standard errors: the ridge biases its estimates, so tests and intervals "
+    "from its curvature would mislead. Fit with alpha=0 for inference."
+)
+FRACTIONAL = (
+    "There are no standard errors, because weights count repeated rows and some are fractional. "
+    "Pass survey or inverse-probability weights as sampling_weights instead."
+)
+SANDWICH = "Standard errors are the sandwich estimate for sampling weights."
+
+
+def fit(
+    X: Any,
+    y: Any,
+    *,
+    intercept: bool = True,
+    positive: Any = None,
+    weights: Any = None,
+    trials: Any = None,
+    offset: Any = None,
+    alpha: float = 0.0,
+    sampling_weights: Any = None,
+    init: Any = None,
+    max_iterations: int = 500,
+    progress: bool | None = None,
+    device: Any = None,
+) -> Fit:
+    """Fit a logistic regression to within 1e-4 standard errors, or 1e-7 up to 10,000 rows.
+
+    Columns need no scaling. Separation and collinearity are always detected: they give a warning,
+    and ±inf or NaN in place of each coefficient that has no estimate.
+
+    Args:
+        X: an array, list of rows or data frame of numbers. A 1-D X is one column.
+        y: any two labels, probabilities, or with `trials` the number of successes.
+        intercept: whether to fit one. It comes first in `params`.
+        positive: the label to model. By default, the later in sorted or categorical order.
+        weights: how many times each row is repeated.
+        trials: the number of trials that each row stands for.
+        offset: a known term in each row's log-odds.
+        alpha: the ridge. The objective is `nll / n + alpha / 2 * |coef|^2`.
+        sampling_weights: survey or inverse-probability weights, which give sandwich errors.
+        init: params to start from. The answer does not depend on them.
+        max_iterations: the most solver steps to take before raising `ConvergenceError`.
+        progress: whether to show a bar. By default, for long work in a terminal or notebook.
+        device: "cpu", "gpu", "gpu:1" or a `jax.Device`. By default, where X is, or JAX's default.
+
+    >>> result = jl.fit([0, 0, 0, 0, 1, 1, 1, 1], [1, 0, 0, 0, 1, 1, 1, 0])
+    >>> result
+    <Fit of P(y = 1), converged: intercept=-1.09861, x0=2.19722>
+    >>> result.std_errors.round(4)
+    array([1.1547, 1.633 ])
+    """
+    intercept, alpha = flag(intercept, "intercept"), real_number(alpha, "alpha", 0)
+    max_iterations = whole_number(max_iterations, "max_iterations", 1)
+    device, sandwich = choose_device(device, X), sampling_weights is not None
+    if sandwich and weights is not None:
+        raise ValueError("weights and sampling_weights cannot be combined. Pass the one that your weights are.")
+    data = read_dataset(
+        X,
+        y,
+        weights=sampling_weights if sandwich else weights,
+        weights_name="sampling_weights" if sandwich else "weights",
+        trials=trials,
+        offset=offset,
+        positive=positive,
+    )
+    data.require_trainable(intercept)
+    if data.features.width > MOST_COLUMNS:
+        raise ValueError(
+            f"X has {data.features.width:,} columns, but fit holds a dense Hessian and takes at most "
+            f"{MOST_COLUMNS:,}. Check that X is not transposed, or use jl.train, which has no limit."
+        )
+    if init is not None:
+        init = np.r_[np.zeros(1 - intercept), read_params(init, "init", data.features.width, intercept)]
+
+    with computing_on(device), progress_bar(progress, "fit", "passes") as bar:
+        objective = Objective(data, Coordinates.suited_to(data, intercept), alpha, device)
+        free = np.ones(data.features.width + 1, dtype=bool)
+        free[0] = intercept
+        rows = data.features.rows if data.weights is None else int(np.count_nonzero(data.weights))
+        accuracy = SMALL_ACCURACY if rows <= SMALL_ROWS else ACCURACY
+        penalised = alpha > 0
+        brief = Brief(free, accuracy, objective.total_weight / rows, max_iterations, bar.update, penalised, penalised)
+        try:
+            found = estimate(objective, brief, None if init is None else objective.coordinates.to_point(init))
+        except ConvergenceError as error:
+            error.params = None if error.params is None else error.params[1 - intercept :]
+            raise
+    return _package(found, objective, data, intercept, alpha, sandwich)
+
+
+def _package(found: Estimate, objective: Objective, data: Dataset, intercept: bool, alpha: float, sandwich: bool) -> Fit:
+    shown, notes = slice(1 - intercept, None), []
+    if found.collinear or found.separation != "none":
+        names = param_names(data.features.columns, data.features.width, True)
+        if found.collinear:
+            notes.append(collinearity_note(names, found.collinear))
+            warnings.warn(notes[-1], CollinearityWarning, stacklevel=3)
+        if found.separation != "none":
+            notes.append(separation_note(names, found.params, found.separation, found.collinear))
+            warnings.warn(notes[-1], SeparationWarning, stacklevel=3)
+    refusal = PENALISED if alpha else FRACTIONAL if data.fractional_weights and not sandwich else None
+    penalty = objective.strength @ found.path.point**2 / 2 if alpha else 0.0
+    path = objective.coordinates.to_params(found.path.points)
+    return Fit(
+        params=found.params[shown],
+        finite_params=found.finite_params[shown],
+        classes=data.classes,
+        history=History(np.arange(len(path)), found.path.losses / objective.total_weight, path[:, shown]),
+        has_intercept=intercept,
+        has_offset=data.offset is not None,
+        columns=data.features.columns,
+        separation=None if alpha else found.separation,
+        log_likelihood=float(data.log_binomial + penalty - found.loss),
+        alpha=alpha,
+        rows=data.features.rows,
+        _notes=(*notes, SANDWICH) if sandwich and not refusal else tuple(notes),
+        _errors=refusal or functools.partial(covariance_of, found, shown, sandwich=sandwich),
+    )

@@ -1,0 +1,1 @@
+"""The loss and the penalty, written once, and the hand-derived forms that check them."""

@@ -1,0 +1,24 @@
+"""The derivatives as derived on paper. They do not use the loss, so comparing the two means something."""
+
+from jax import Array
+from jax.nn import sigmoid
+
+from jaxlogit._likelihood.arguments import Rows, pure
+from jaxlogit._likelihood.loss import dot
+
+
+@pure
+def analytic_gradient(beta: Array, rows: Rows) -> Array:
+    """The gradient of `nll` by hand: the sum over rows of (p - y) x, with y as 0/1."""
+    margin = dot(rows.X, beta) + rows.offset
+    # p - y, arranged so that it keeps its digits where p rounds to 1.
+    residual = (1 - rows.target) * sigmoid(margin) - rows.target * sigmoid(-margin)
+    return dot(rows.weights * residual, rows.X)
+
+
+@pure
+def analytic_hessian(beta: Array, rows: Rows) -> Array:
+    """The Hessian of `nll` by hand: the sum over rows of p (1 - p) x x'."""
+    margin = dot(rows.X, beta) + rows.offset
+    variance = rows.weights * sigmoid(margin) * sigmoid(-margin)
+    return dot(rows.X.T, variance[:, None] * rows.X)

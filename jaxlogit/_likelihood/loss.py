@@ -1,0 +1,37 @@
+"""The per-row loss and the penalty. Every solver's gradient is `jax.grad` of these."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+
+def dot(left: ArrayLike, right: ArrayLike) -> Array:
+    """A matrix product at the dtype's full precision: by default a GPU would use TF32."""
+    return jnp.matmul(left, right, precision="highest")
+
+
+def row_loss(margin: Array, target: Array) -> Array:
+    """log1p(exp(-y * margin)), with y = +1 for a share `target` of the row and -1 for the rest.
+
+    One `where` chooses both terms. `abs` with `maximum` gets the slope wrong at 0, and `softplus`
+    loses the curvature in the tails.
+    """
+    above = margin >= 0
+    tail = jnp.exp(jnp.where(above, -margin, margin))
+    return jnp.log1p(tail) + jnp.where(above, 1 - target, -target) * margin
+
+
+def row_slope(margin: Array, target: Array) -> Array:
+    """Each row's derivative of the loss in its margin."""
+    return jax.grad(lambda at: row_loss(at, target).sum())(margin)
+
+
+def row_curvature(margin: Array) -> Array:
+    """Each row's second derivative of the loss, which is the same for any target."""
+    return jax.grad(lambda at: row_slope(at, jnp.zeros_like(at)).sum())(margin)
+
+
+def ridge_penalty(params: Array, strength: Array) -> Array:
+    """The penalty for one unit of weight. Its Hessian is diag(strength)."""
+    return jnp.sum(strength * params * params) / 2

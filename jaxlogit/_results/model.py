@@ -1,0 +1,103 @@
+"""What every trained model has: named coefficients, a history and predictions."""
+
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from scipy.special import expit
+
+from jaxlogit._data.features import Features, param_names, read_features
+from jaxlogit._data.labels import Classes
+from jaxlogit._data.values import read_numbers, require_same_index
+from jaxlogit._sweep.scans import linear_predictor
+
+
+class History(NamedTuple):
+    """Points on an optimizer's path: `params[i]` after `step[i]` steps, and the mean loss plus ridge there."""
+
+    step: np.ndarray
+    loss: np.ndarray
+    params: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    params: np.ndarray
+    finite_params: np.ndarray
+    classes: Classes
+    history: History
+    has_intercept: bool
+    has_offset: bool
+    columns: tuple[str, ...] | None  # of the data frame it was trained on
+
+    def __post_init__(self) -> None:
+        # Predictions and errors rest on these, so an edit in place must not go unnoticed.
+        for item in fields(self):
+            if isinstance(value := getattr(self, item.name), np.ndarray):
+                value.flags.writeable = False
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each of `params`: a data frame's columns, or x0, x1 and so on."""
+        return list(param_names(self.columns, len(self.coef), self.has_intercept))
+
+    @property
+    def coef(self) -> np.ndarray:
+        """`params` without the intercept."""
+        return self.params[int(self.has_intercept) :]
+
+    @property
+    def intercept(self) -> float:
+        """0 for a model without one."""
+        return float(self.params[0]) if self.has_intercept else 0.0
+
+    def decision_function(self, X: Any, offset: Any = None) -> Any:
+        """Each row's log-odds of the positive class. A data frame's columns are matched by name."""
+        features = read_features(X, self.columns)
+        require_matching(self, features, offset)
+        shift = self.finite_params[0] if self.has_intercept else 0.0
+        if offset is not None:
+            require_same_index(X=X, offset=offset)
+            shift = shift + read_numbers(offset, "offset", features.rows)
+        return linear_predictor(features, self.finite_params[int(self.has_intercept) :], shift)
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Any:
+        """Each row's probability of the positive class."""
+        margin = self.decision_function(X, offset)
+        if isinstance(margin, np.ndarray):
+            return expit(margin, out=margin)
+        with jax.enable_x64(True):
+            return jax.nn.sigmoid(margin)
+
+    def predict(self, X: Any, offset: Any = None) -> Any:
+        """Each row's more probable label; the negative one at exactly even odds."""
+        margin, labels = self.decision_function(X, offset), np.array(self.classes)
+        if isinstance(margin, np.ndarray) or labels.dtype.kind not in "biuf":
+            return labels[(np.asarray(margin) > 0).astype(np.intp)]
+        return jax.numpy.where(margin > 0, labels[1], labels[0])
+
+    def _headline(self) -> str:
+        return f"P(y = {self.classes[1]!r})"
+
+    def _shown_params(self, most: int = 6) -> str:
+        pairs = [f"{name}={value:.6g}" for name, value in zip(self.names, self.params[:most], strict=False)]
+        return ", ".join(pairs) + (f", and {len(self.params) - most} more" if len(self.params) > most else "")
+
+
+def require_matching(model: Model, features: Features, offset: Any) -> None:
+    """Refuse rows that lack something the model was trained with."""
+    if features.width != len(model.coef):
+        raise ValueError(
+            f"X has {features.width} columns, but the model has {len(model.coef)}, not counting any intercept. "
+            "Pass the same columns; a single row must have shape (1, columns)."
+        )
+    if model.has_offset and offset is None:
+        raise ValueError("The model was trained with an offset, so it needs one here. Pass offset=, or offset=0 for none.")
+
+
+class Training(Model):
+    """Where `train` stopped. It predicts as a `Fit` does, but claims no optimum and has no errors."""
+
+    def __repr__(self) -> str:
+        return f"<Training of {self._headline()} after {self.history.step[-1]:,} steps: {self._shown_params()}>"

@@ -1,0 +1,1 @@
+"""Finds the optimum from the sums that a pass returns, and proves that it has arrived."""

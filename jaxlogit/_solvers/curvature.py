@@ -1,0 +1,86 @@
+"""Hessians in factored form, measured as cheaply as their conditioning allows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from jaxlogit._sweep.objective import Objective
+
+# A Hessian loses as many digits as its largest variance inflation factor has.
+MOST_INFLATION = 1e8
+MOST_INFLATION_IN_FLOAT32 = 0.01 / float(np.finfo(np.float32).eps)  # divided by the width
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """The Hessian H at `point`, from every stride-th block, as a triangular W with W'HW = I.
+
+    W is zero for entries of the point that are not free. W W' is the covariance, and the length of
+    W'gradient is the Newton decrement: the distance to the optimum in standard errors.
+    """
+
+    point: np.ndarray
+    stride: int
+    whitener: np.ndarray
+    diagonal: np.ndarray
+    variances: np.ndarray
+    first_row: np.ndarray
+
+    @classmethod
+    def of(cls, point: np.ndarray, stride: int, hessian: np.ndarray, whitener: np.ndarray) -> "Curvature":
+        variances = np.einsum("ij,ij->i", whitener, whitener)
+        return cls(point, stride, whitener, hessian.diagonal().copy(), variances, hessian[0].copy())
+
+    @property
+    def inflation(self) -> float:
+        return float((self.diagonal * self.variances).max())
+
+
+def whiten(hessian: np.ndarray, free: np.ndarray) -> np.ndarray | None:
+    """The inverse Cholesky factor on the free entries, or None if there is none."""
+    if not free.all():
+        hessian = hessian * np.outer(free, free) + np.diag(~free)
+    factor, failed = lapack.dpotrf(hessian.T, lower=True)
+    if failed or not np.isfinite(factor.diagonal()).all():
+        return None
+    whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
+    whitener[~free] = 0
+    return whitener
+
+
+def trusted(
+    point: np.ndarray, stride: int, hessian: np.ndarray, free: np.ndarray, limit: float = MOST_INFLATION
+) -> Curvature | None:
+    whitener = whiten(hessian, free)
+    if whitener is None:
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        curvature = Curvature.of(point, stride, hessian, whitener)
+        return curvature if curvature.inflation <= limit else None
+
+
+def measure(objective: Objective, point: np.ndarray, free: np.ndarray, stride: int, *, single: bool) -> Curvature | None:
+    """Curvature from one plain Hessian, in float32 if `single`. None if that is too poor to trust."""
+    dtype: Any = np.float32 if single else np.float64
+    limit = MOST_INFLATION_IN_FLOAT32 / len(point) if single else MOST_INFLATION
+    return trusted(point, stride, objective.hessian(point, stride, dtype=dtype), free, limit)
+
+
+def measure_exactly(objective: Objective, point: np.ndarray, free: np.ndarray, floor: float = 0.0) -> Curvature | None:
+    """Curvature from all rows, as accurate as a QR decomposition of them. None if it is singular.
+
+    Where the plain Hessian is ill-conditioned, a rough factor of it whitens the rows for another pass.
+    """
+    hessian = objective.hessian(point, floor=floor)
+    current, basis = hessian, None
+    for _ in range(4):
+        if curvature := trusted(point, 1, current, free):
+            return curvature if basis is None else Curvature.of(point, 1, hessian, basis @ curvature.whitener)
+        rough = whiten(current + np.diag(current.diagonal() * 1e-10), free)
+        if rough is None:
+            break
+        basis = rough if basis is None else basis @ rough
+        current = objective.hessian(point, floor=floor, basis=basis)
+    return None

@@ -1,0 +1,31 @@
+"""Chooses the solver."""
+
+import numpy as np
+
+from jaxlogit._solvers import newton
+from jaxlogit._solvers.descent import Descent
+from jaxlogit._solvers.outcome import Brief, Outcome
+from jaxlogit._sweep.objective import Objective
+
+
+def null_point(objective: Objective, free: np.ndarray) -> np.ndarray:
+    """Zero slopes, and an intercept that matches the event rate."""
+    point, data = np.zeros(len(free)), objective.data
+    negative, positive = objective.class_weights
+    if free[0] and negative and positive:
+        point[0] = np.log(positive) - np.log(negative)
+        if data.offset is not None:
+            point[0] -= np.average(data.offset, weights=data.weights)
+    return point
+
+
+def minimise(objective: Objective, brief: Brief, start: np.ndarray | None = None) -> Outcome:
+    point = null_point(objective, brief.free) if start is None else start
+    if not brief.free.any():
+        sums = objective.sums(point)
+        return Outcome(point[None], np.array([sums.loss]), True, None, sums.gradient)
+    if objective.small and len(point) <= newton.MOST_COLUMNS:
+        outcome = newton.solve_small(objective, point, brief)
+        if outcome.proved or not brief.exists:
+            return outcome
+    return Descent(objective, brief).run(point, warm_up=start is None)

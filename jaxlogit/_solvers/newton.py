@@ -1,0 +1,84 @@
+"""Damped Newton steps for small data, all in one compiled call."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxlogit._solvers import line_search, proof
+from jaxlogit._solvers.curvature import trusted
+from jaxlogit._solvers.line_search import Search
+from jaxlogit._solvers.outcome import Brief, Outcome
+from jaxlogit._sweep import kernels
+from jaxlogit._sweep.blocks import Blocks
+from jaxlogit._sweep.kernels import Sums, over_blocks
+from jaxlogit._sweep.objective import Objective
+
+MOST_COLUMNS = 200
+MOST_PASSES = 30
+EXTRA_DIGITS = 1e-2  # the error squares at each step, so these cost almost nothing
+
+
+def newton_step(search: Search, sums: Sums, hessian: Array, free: Array) -> tuple[Search, Array]:
+    """The search after seeing its trial point, and whether that was accepted."""
+    held = jnp.where(free[:, None] & free, hessian, jnp.eye(len(free)))
+    factor = lax.linalg.cholesky(held, symmetrize_input=False)
+    return line_search.advance(search, sums, jax.scipy.linalg.cho_solve((factor, True), -sums.gradient * free))
+
+
+class _Run(NamedTuple):
+    search: Search
+    accepted: Any
+    passes: Any
+    steps: Any
+    hessian: Any
+    path: Any  # a row of (loss, point) for each accepted trial
+
+
+@functools.partial(jax.jit, static_argnames="size")
+def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
+    """Arguments and results are packed, because each array costs more to pass than a step takes."""
+    start, strength, free = vectors[0], vectors[1], vectors[2] > 0
+    tolerance, most_steps = limits
+
+    def unfinished(run: _Run) -> Array:
+        far = -run.search.slope > tolerance**2  # false for NaN, as from a singular Hessian
+        return (far | (run.passes == 0)) & (run.passes < MOST_PASSES) & (run.steps <= most_steps)
+
+    def step(run: _Run) -> _Run:
+        point = run.search.trial
+        sums, hessian = over_blocks(
+            lambda rows: (kernels.loss_and_gradient(point, rows), kernels.hessian(point, rows)), blocks, size
+        )
+        sums, hessian = kernels.with_penalty(sums, point, strength), hessian + jnp.diag(strength)
+        search, accepted = newton_step(run.search, sums, hessian, free)
+        path = lax.dynamic_update_index_in_dim(run.path, jnp.hstack([sums.loss, point]), run.steps, 0)
+        return _Run(search, accepted, run.passes + 1, run.steps + accepted, hessian, path)
+
+    width = len(start)
+    first = _Run(line_search.begin(start), False, 0, 0, jnp.zeros((width, width)), jnp.zeros((MOST_PASSES, width + 1)))
+    run = lax.while_loop(unfinished, step, first)
+    point, moves = run.search.position, run.search.direction[None]
+    move = over_blocks(lambda rows: kernels.reach(point, rows, moves), blocks, size, merge=jnp.maximum)
+    return jnp.hstack([run.steps, run.accepted, -run.search.slope, move, run.hessian.ravel(), run.path.ravel()])
+
+
+def solve_small(objective: Objective, start: np.ndarray, brief: Brief) -> Outcome:
+    vectors = np.array([start, objective.strength, brief.free])
+    limits = np.array([brief.tolerance * EXTRA_DIGITS, brief.max_iterations])
+    packed = np.asarray(_run(objective.blocks, vectors, limits, objective.hessian_rows))
+    (steps, accepted, squared_decrement, move), width = packed[:4].tolist(), len(start)
+    hessian = packed[4 : 4 + width * width].reshape(width, width)
+    path = packed[4 + width * width :].reshape(MOST_PASSES, width + 1)[: max(int(steps), 1)].copy()
+    points, losses = path[:, 1:], path[:, 0]
+    if not steps:
+        objective.data.features.require_finite()
+    curvature = trusted(points[-1], 1, hessian, brief.free)
+    if accepted and curvature and move < proof.MOST_MOVE:
+        close = squared_decrement <= proof.attainable(objective, points[-1], curvature, brief) ** 2
+        if close and (brief.full_rank or proof.clearly_full_rank(objective, curvature)):
+            return Outcome(points, losses, True, curvature)
+    return Outcome(points, losses)

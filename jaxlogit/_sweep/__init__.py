@@ -1,0 +1,1 @@
+"""Passes over the rows. All threads, devices, memory layouts and precision live here."""

@@ -1,0 +1,54 @@
+"""The centred and scaled coordinates that solvers work in.
+
+A *point* is in these coordinates and always has an intercept slot first. *Params* are in the user's.
+Without centring, a column of timestamps would look collinear with the intercept.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxlogit._data.dataset import Dataset
+
+PROBE_ROWS = 63
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def unchanged(cls, width: int) -> "Coordinates":
+        return cls(np.zeros(width), np.ones(width))
+
+    @classmethod
+    def suited_to(cls, data: Dataset, intercept: bool) -> "Coordinates":
+        """Rough values from a few rows. A median ignores outliers, and keeps a 0/1 column exact."""
+        if data.weights is None:
+            chosen = spread(data.features.rows, PROBE_ROWS)
+        else:
+            live = np.flatnonzero(data.weights)
+            chosen = live[spread(len(live), PROBE_ROWS)]
+        probe = np.sort(np.asarray(data.features.matrix[chosen], dtype=np.float64), axis=0)
+        if not np.isfinite(probe).all():
+            data.features.require_finite()
+        centre = probe[len(probe) // 2] if intercept else np.zeros(probe.shape[1])
+        reach = np.maximum(probe[-1] - centre, centre - probe[0])
+        return cls(centre, np.ldexp(1.0, np.frexp(reach)[1]))  # a power of two rounds nothing; 1 where reach is 0
+
+    def to_params(self, points: np.ndarray) -> np.ndarray:
+        """For one point, or for a point in each row."""
+        params = points.copy()
+        params[..., 1:] /= self.scale
+        params[..., 0] -= params[..., 1:] @ self.centre
+        return params
+
+    def to_point(self, params: np.ndarray) -> np.ndarray:
+        return np.concatenate([[params[0] + params[1:] @ self.centre], params[1:] * self.scale])
+
+
+def spread(length: int, count: int) -> np.ndarray:
+    """Up to `count` evenly spaced positions below `length`."""
+    count = min(count, length)
+    return np.arange(count) * length // max(count, 1)
