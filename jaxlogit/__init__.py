@@ -1,11 +1,36 @@
 """Fast, exact logistic regression on JAX."""
 
 from jaxlogit._errors import CollinearityWarning, ConvergenceError, SeparationWarning
+from jaxlogit._fronts.check import check_gradient
 from jaxlogit._fronts.fit import fit
+from jaxlogit._fronts.grid import Grid, likelihood_grid
+from jaxlogit._fronts.synthetic import make_data
+from jaxlogit._fronts.train import train
 from jaxlogit._likelihood.autodiff import gradient, hessian, log_likelihood, nll
 from jaxlogit._likelihood.by_hand import analytic_gradient, analytic_hessian
 from jaxlogit._results.fit import Fit
-from jaxlogit._results.model import History, Training
-from jaxlogit._results.table import Summary
+from jaxlogit._results.gradient_check import GradientCheck
+from jaxlogit._results.model import Training
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "CollinearityWarning",
+    "ConvergenceError",
+    "Fit",
+    "GradientCheck",
+    "Grid",
+    "SeparationWarning",
+    "Training",
+    "analytic_gradient",
+    "analytic_hessian",
+    "check_gradient",
+    "fit",
+    "gradient",
+    "hessian",
+    "likelihood_grid",
+    "log_likelihood",
+    "make_data",
+    "nll",
+    "train",
+]

@@ -1,5 +1,6 @@
 """All the per-row arguments of one call, checked against each other."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,15 +22,15 @@ class Dataset:
     log_binomial: float = 0.0  # the part of the log-likelihood that no coefficient changes
     fractional_weights: bool = False
 
-    def class_weights(self, rows: Any = slice(None)) -> tuple[float, float]:
-        """The total weight of the negative and of the positive class in `rows`."""
-        target = self.target[rows]
+    def class_weights(self, pick: Callable[[np.ndarray], np.ndarray] = np.atleast_2d) -> tuple[float, float]:
+        """The total weight of each class, negative first. `pick` takes a 2-D view of some rows of a vector."""
+        target = pick(self.target)
         if target.dtype == bool and self.weights is None:
             events = np.count_nonzero(target)
-            return float(len(target) - events), float(events)
-        weights = np.broadcast_to(1.0, target.shape) if self.weights is None else self.weights[rows]
+            return float(target.size - events), float(events)
+        weights = np.broadcast_to(1.0, target.shape) if self.weights is None else pick(self.weights)
         rest = ~target if target.dtype == bool else 1 - target
-        return float(np.einsum("i,i", weights, rest)), float(np.einsum("i,i", weights, target))
+        return float(np.einsum("ij,ij", weights, rest)), float(np.einsum("ij,ij", weights, target))
 
     def require_trainable(self, intercept: bool) -> None:
         if not (intercept or self.features.width):

@@ -9,9 +9,7 @@ import jax
 import narwhals as nw
 import numpy as np
 
-from jaxlogit._data.values import as_array, as_frame_or_series, as_numbers, missing_error, series_numbers
-
-SCAN_CELLS = 1 << 20
+from jaxlogit._data.values import as_array, as_frame_or_series, as_numbers, series_numbers
 
 
 @dataclass(frozen=True)
@@ -30,18 +28,15 @@ class Features:
     def width(self) -> int:
         return self.matrix.shape[1]
 
+    def names(self, intercept: bool) -> tuple[str, ...]:
+        return param_names(self.columns, self.width, intercept)
+
     def rounding(self) -> np.ndarray:
         """The relative error that storing and deriving each column may have left in it."""
         return np.full(self.width, [_rounding(dtype) for dtype in self.dtypes])
 
-    def require_finite(self) -> None:
-        """Raise at the first NaN or inf."""
-        step = max(1, SCAN_CELLS // max(1, self.width))
-        for start in range(0, self.rows, step):
-            block = np.asarray(self.matrix[start : start + step])
-            if not np.isfinite(block).all():
-                row, column = np.argwhere(~np.isfinite(block))[0]
-                raise missing_error(_place(self.columns, column), start + row, block[row, column])
+    def place(self, column: int) -> str:
+        return _place(self.columns, column)
 
 
 @functools.cache

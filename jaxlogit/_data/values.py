@@ -138,11 +138,7 @@ def require(valid: np.ndarray, values: np.ndarray, name: str, rule: str) -> None
 
 def require_same_index(**arguments: Any) -> None:
     """Rows are paired by position, so pandas objects that would pair them otherwise are refused."""
-    indexed = [
-        (name, value.index)
-        for name, value in arguments.items()
-        if nw.dependencies.is_pandas_dataframe(value) or nw.dependencies.is_pandas_series(value)
-    ]
+    indexed = [(name, value.index) for name, value in arguments.items() if hasattr(value, "iloc")]
     for name, index in indexed[1:]:
         first, reference = indexed[0]
         if len(index) == len(reference) and not index.equals(reference):

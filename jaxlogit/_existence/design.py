@@ -1,5 +1,7 @@
 """The design matrix as the rank and separation checks see it: a few rows at a time, or a scan of all."""
 
+from typing import Any
+
 import numpy as np
 
 from jaxlogit._data.dataset import Dataset
@@ -24,20 +26,13 @@ class Design:
         self.origin = np.r_[0.0, coordinates.centre / coordinates.scale]  # added back, gives the stored values
         self.rounding = np.r_[0.0, data.features.rounding()]
 
-    def _standardise(self, cells: np.ndarray) -> np.ndarray:
-        rows = np.empty((len(cells), cells.shape[1] + 1))
-        rows[:, 0] = 1
-        np.subtract(cells, self.coordinates.centre, out=rows[:, 1:])
-        rows[:, 1:] /= self.coordinates.scale
-        return rows
-
     def take(self, indices: np.ndarray) -> np.ndarray:
-        return self._standardise(np.asarray(self.data.features.matrix[indices], dtype=np.float64))
+        cells = np.asarray(self.data.features.matrix[indices], dtype=np.float64)
+        return np.column_stack([np.ones(len(cells)), (cells - self.coordinates.centre) / self.coordinates.scale])
 
     def margins(self, point: np.ndarray) -> np.ndarray:
         """Every row times `point`, without the offset."""
-        centre, slopes = self.coordinates.centre, point[1:] / self.coordinates.scale
-        return point[0] + np.concatenate(list(scan(self.data.features, lambda cells, _: (cells - centre) @ slopes)))
+        return self.coordinates.margins(self.data.features, point)
 
     def distances(self, points: np.ndarray) -> np.ndarray:
         """How far each row is from being orthogonal to the columns of `points`. Up to 1 is rounding."""
@@ -46,20 +41,17 @@ class Design:
         noise = np.abs(slopes) * (TIE + 2 * self.rounding[1:][used, None])
         least = TIE * np.abs(points[0]) + 2 * (self.rounding * np.abs(self.origin)) @ np.abs(points) + 1e-300
 
-        def work(cells: np.ndarray, _: slice) -> np.ndarray:
+        def work(cells: Any, _: slice) -> Any:
             centred = (cells if len(used) == cells.shape[1] else cells[:, used]) - centre
-            return (np.abs(points[0] + centred @ slopes) / (least + np.abs(centred) @ noise)).max(axis=1)
+            return (abs(centred @ slopes + points[0]) / (abs(centred) @ noise + least)).max(axis=1)
 
         return np.concatenate(list(scan(self.data.features, work)))
 
     def gram(self, basis: np.ndarray) -> np.ndarray:
         """The weighted Gram matrix of all rows along the columns of `basis`."""
-        total = np.zeros((basis.shape[1],) * 2)
-
-        def work(cells: np.ndarray, rows: slice) -> np.ndarray:
-            return self._standardise(cells) @ basis * np.sqrt(self.weights[rows, None])
-
-        for part in scan(self.data.features, work):
+        times, total = self.coordinates.multiplier(basis), np.zeros((basis.shape[1],) * 2)
+        size = max(self.batch, 2000)
+        for part in scan(self.data.features, lambda cells, rows: times(cells) * np.sqrt(self.weights[rows, None]), size):
             total += part.T @ part
         return total
 

@@ -13,6 +13,7 @@ from jaxlogit._existence.separation import Separation, find_separation
 from jaxlogit._solvers.minimise import minimise
 from jaxlogit._solvers.outcome import Brief, Outcome
 from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.scans import require_finite
 
 SeparationKind = Literal["none", "quasi", "complete"]
 
@@ -35,7 +36,7 @@ def estimate(objective: Objective, brief: Brief, start: np.ndarray | None) -> Es
     """`brief.exists` says that a penalty guarantees a unique optimum."""
     outcome, collinear = minimise(objective, brief, start), {}
     if not outcome.proved and not brief.exists:
-        objective.data.features.require_finite()
+        require_finite(objective.data.features)
         design = Design(objective.data, objective.coordinates)
         dependencies = find_dependencies(design, brief.free)
         collinear = _causes(dependencies)

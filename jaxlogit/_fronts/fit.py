@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from jaxlogit._data.dataset import Dataset, read_dataset
-from jaxlogit._data.features import param_names
 from jaxlogit._data.options import flag, read_params, real_number, whole_number
 from jaxlogit._errors import CollinearityWarning, ConvergenceError, SeparationWarning
 from jaxlogit._existence.estimate import Estimate, estimate
@@ -119,7 +118,7 @@ def fit(
 def _package(found: Estimate, objective: Objective, data: Dataset, intercept: bool, alpha: float, sandwich: bool) -> Fit:
     shown, notes = slice(1 - intercept, None), []
     if found.collinear or found.separation != "none":
-        names = param_names(data.features.columns, data.features.width, True)
+        names = data.features.names(True)
         if found.collinear:
             notes.append(collinearity_note(names, found.collinear))
             warnings.warn(notes[-1], CollinearityWarning, stacklevel=3)

@@ -3,12 +3,13 @@
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 
-def dot(left: ArrayLike, right: ArrayLike) -> Array:
-    """A matrix product at the dtype's full precision: by default a GPU would use TF32."""
-    return jnp.matmul(left, right, precision="highest")
+def dot(left: Array, right: Array) -> Array:
+    """A matrix product at full precision: by default, a GPU multiplies float32 as TF32."""
+    # Float64 has no lower mode, and jax 0.12 takes a far slower CPU routine when "highest" is asked for.
+    double = left.dtype == right.dtype == jnp.float64
+    return jnp.matmul(left, right, precision="default" if double else "highest")
 
 
 def row_loss(margin: Array, target: Array) -> Array:

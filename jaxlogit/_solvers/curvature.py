@@ -1,16 +1,20 @@
 """Hessians in factored form, measured as cheaply as their conditioning allows."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
+from jaxlogit._sweep.kernels import Hessian
 from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.threads import one_blas_thread
 
 # A Hessian loses as many digits as its largest variance inflation factor has.
 MOST_INFLATION = 1e8
-MOST_INFLATION_IN_FLOAT32 = 0.01 / float(np.finfo(np.float32).eps)  # divided by the width
+MOST_INFLATION_IN_FLOAT32 = 500
+BRIEF_FACTORISATION = range(128, 1600)  # widths at which LAPACK wakes threads that it hardly needs
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,19 @@ class Curvature:
     diagonal: np.ndarray
     variances: np.ndarray
     first_row: np.ndarray
+    radius: float
 
     @classmethod
-    def of(cls, point: np.ndarray, stride: int, hessian: np.ndarray, whitener: np.ndarray) -> "Curvature":
+    def of(cls, point: np.ndarray, stride: int, hessian: Hessian, whitener: np.ndarray) -> "Curvature":
         variances = np.einsum("ij,ij->i", whitener, whitener)
-        return cls(point, stride, whitener, hessian.diagonal().copy(), variances, hessian[0].copy())
+        matrix, radius = hessian
+        return cls(point, stride, whitener, matrix.diagonal().copy(), variances, matrix[0].copy(), radius)
+
+    def length(self, move: np.ndarray) -> float:
+        """sqrt(move' H move), for a move of the free entries."""
+        held = self.variances == 0
+        whitener = self.whitener + np.diag(held) if held.any() else self.whitener
+        return float(np.linalg.norm(solve_triangular(whitener, move, check_finite=False)))
 
     @property
     def inflation(self) -> float:
@@ -42,18 +54,19 @@ def whiten(hessian: np.ndarray, free: np.ndarray) -> np.ndarray | None:
     """The inverse Cholesky factor on the free entries, or None if there is none."""
     if not free.all():
         hessian = hessian * np.outer(free, free) + np.diag(~free)
-    factor, failed = lapack.dpotrf(hessian.T, lower=True)
-    if failed or not np.isfinite(factor.diagonal()).all():
-        return None
-    whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
+    with one_blas_thread() if len(free) in BRIEF_FACTORISATION else contextlib.nullcontext():
+        factor, failed = lapack.dpotrf(hessian.T, lower=True)
+        if failed or not np.isfinite(factor.diagonal()).all():
+            return None
+        whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
     whitener[~free] = 0
     return whitener
 
 
 def trusted(
-    point: np.ndarray, stride: int, hessian: np.ndarray, free: np.ndarray, limit: float = MOST_INFLATION
+    point: np.ndarray, stride: int, hessian: Hessian, free: np.ndarray, limit: float = MOST_INFLATION
 ) -> Curvature | None:
-    whitener = whiten(hessian, free)
+    whitener = whiten(hessian.matrix, free)
     if whitener is None:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
@@ -64,7 +77,7 @@ def trusted(
 def measure(objective: Objective, point: np.ndarray, free: np.ndarray, stride: int, *, single: bool) -> Curvature | None:
     """Curvature from one plain Hessian, in float32 if `single`. None if that is too poor to trust."""
     dtype: Any = np.float32 if single else np.float64
-    limit = MOST_INFLATION_IN_FLOAT32 / len(point) if single else MOST_INFLATION
+    limit = MOST_INFLATION_IN_FLOAT32 if single else MOST_INFLATION
     return trusted(point, stride, objective.hessian(point, stride, dtype=dtype), free, limit)
 
 
@@ -78,7 +91,7 @@ def measure_exactly(objective: Objective, point: np.ndarray, free: np.ndarray, f
     for _ in range(4):
         if curvature := trusted(point, 1, current, free):
             return curvature if basis is None else Curvature.of(point, 1, hessian, basis @ curvature.whitener)
-        rough = whiten(current + np.diag(current.diagonal() * 1e-10), free)
+        rough = whiten(current.matrix + np.diag(current.matrix.diagonal() * 1e-10), free)
         if rough is None:
             break
         basis = rough if basis is None else basis @ rough

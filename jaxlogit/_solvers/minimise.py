@@ -28,4 +28,5 @@ def minimise(objective: Objective, brief: Brief, start: np.ndarray | None = None
         outcome = newton.solve_small(objective, point, brief)
         if outcome.proved or not brief.exists:
             return outcome
-    return Descent(objective, brief).run(point, warm_up=start is None)
+    with np.errstate(all="ignore"):  # a trial point may overflow; it is then rejected
+        return Descent(objective, brief).run(point, warm_up=start is None)

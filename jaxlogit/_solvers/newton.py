@@ -14,8 +14,9 @@ from jaxlogit._solvers.line_search import Search
 from jaxlogit._solvers.outcome import Brief, Outcome
 from jaxlogit._sweep import kernels
 from jaxlogit._sweep.blocks import Blocks
-from jaxlogit._sweep.kernels import Sums, over_blocks
+from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.scans import require_finite
 
 MOST_COLUMNS = 200
 MOST_PASSES = 30
@@ -26,7 +27,9 @@ def newton_step(search: Search, sums: Sums, hessian: Array, free: Array) -> tupl
     """The search after seeing its trial point, and whether that was accepted."""
     held = jnp.where(free[:, None] & free, hessian, jnp.eye(len(free)))
     factor = lax.linalg.cholesky(held, symmetrize_input=False)
-    return line_search.advance(search, sums, jax.scipy.linalg.cho_solve((factor, True), -sums.gradient * free))
+    onward = line_search.launch(search.trial, sums, jax.scipy.linalg.cho_solve((factor, True), -sums.gradient * free))
+    accepted = line_search.accepts(search, sums)
+    return jax.tree.map(functools.partial(jnp.where, accepted), onward, line_search.shorten(search, sums)), accepted
 
 
 class _Run(NamedTuple):
@@ -34,7 +37,7 @@ class _Run(NamedTuple):
     accepted: Any
     passes: Any
     steps: Any
-    hessian: Any
+    hessian: Hessian
     path: Any  # a row of (loss, point) for each accepted trial
 
 
@@ -53,31 +56,33 @@ def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
         sums, hessian = over_blocks(
             lambda rows: (kernels.loss_and_gradient(point, rows), kernels.hessian(point, rows)), blocks, size
         )
-        sums, hessian = kernels.with_penalty(sums, point, strength), hessian + jnp.diag(strength)
-        search, accepted = newton_step(run.search, sums, hessian, free)
+        sums = kernels.with_penalty(sums, point, strength)
+        hessian = hessian._replace(matrix=hessian.matrix + jnp.diag(strength))
+        search, accepted = newton_step(run.search, sums, hessian.matrix, free)
         path = lax.dynamic_update_index_in_dim(run.path, jnp.hstack([sums.loss, point]), run.steps, 0)
         return _Run(search, accepted, run.passes + 1, run.steps + accepted, hessian, path)
 
     width = len(start)
-    first = _Run(line_search.begin(start), False, 0, 0, jnp.zeros((width, width)), jnp.zeros((MOST_PASSES, width + 1)))
+    unsearched = Search(start, jnp.inf, 0.0, jnp.zeros(width), 1.0)  # accepts any finite loss at the start
+    first = _Run(unsearched, False, 0, 0, Hessian(jnp.zeros((width, width)), 0.0), jnp.zeros((MOST_PASSES, width + 1)))
     run = lax.while_loop(unfinished, step, first)
-    point, moves = run.search.position, run.search.direction[None]
-    move = over_blocks(lambda rows: kernels.reach(point, rows, moves), blocks, size, merge=jnp.maximum)
-    return jnp.hstack([run.steps, run.accepted, -run.search.slope, move, run.hessian.ravel(), run.path.ravel()])
+    scalars = [run.steps, run.accepted, -run.search.slope, run.hessian.radius]
+    return jnp.hstack([*scalars, run.search.direction, run.hessian.matrix.ravel(), run.path.ravel()])
 
 
 def solve_small(objective: Objective, start: np.ndarray, brief: Brief) -> Outcome:
     vectors = np.array([start, objective.strength, brief.free])
     limits = np.array([brief.tolerance * EXTRA_DIGITS, brief.max_iterations])
     packed = np.asarray(_run(objective.blocks, vectors, limits, objective.hessian_rows))
-    (steps, accepted, squared_decrement, move), width = packed[:4].tolist(), len(start)
-    hessian = packed[4 : 4 + width * width].reshape(width, width)
-    path = packed[4 + width * width :].reshape(MOST_PASSES, width + 1)[: max(int(steps), 1)].copy()
+    (steps, accepted, squared_decrement, radius), width = packed[:4].tolist(), len(start)
+    square = packed[4 : 4 + width * (width + 1)].reshape(-1, width)
+    direction, hessian = square[0], Hessian(square[1:], radius)
+    path = packed[4 + square.size :].reshape(MOST_PASSES, width + 1)[: max(int(steps), 1)].copy()
     points, losses = path[:, 1:], path[:, 0]
     if not steps:
-        objective.data.features.require_finite()
+        require_finite(objective.data.features)
     curvature = trusted(points[-1], 1, hessian, brief.free)
-    if accepted and curvature and move < proof.MOST_MOVE:
+    if accepted and curvature and radius * np.linalg.norm(direction) < proof.MOST_MOVE:
         close = squared_decrement <= proof.attainable(objective, points[-1], curvature, brief) ** 2
         if close and (brief.full_rank or proof.clearly_full_rank(objective, curvature)):
             return Outcome(points, losses, True, curvature)

@@ -8,9 +8,11 @@ import numpy as np
 from jaxlogit._solvers.curvature import Curvature
 from jaxlogit._solvers.outcome import Brief
 from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.threads import times
 
 # If a Newton step moves no margin by 1, the data is not separated. The rest is room for rounding.
 MOST_MOVE = 0.5
+MOST_DRIFT = 1.0
 EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -36,9 +38,13 @@ def distance_bound(
     curvature falls at most e-fold for each unit that its margin has drifted since.
     """
     blow_up = objective.blow_up(curvature.stride, objective.hessian_rows)
-    whitened = np.einsum("i,ij", gradient, curvature.whitener)
-    step = blow_up * np.einsum("ij,j", curvature.whitener, whitened)
-    move, drift = objective.reach(curvature.point, np.array([step, point - curvature.point]), curvature.stride)
+    whitened = times(curvature.whitener.T, gradient)
+    step = blow_up * times(curvature.whitener, whitened)
+    moves = np.array([step, point - curvature.point])
+    move, drift = curvature.radius * np.linalg.norm(moves, axis=1)
+    # Where Cauchy-Schwarz is too loose, look at the rows, unless a new Hessian would be as cheap.
+    if not (move < 0.1 and drift < MOST_DRIFT) and (drift < MOST_DRIFT or objective.hessian_cost() > 5):
+        move, drift = objective.reach(curvature.point, moves, curvature.stride)
     decay = np.exp(min(drift, 500.0))
-    rounding_of_float32 = 1.02
+    rounding_of_float32 = 1.05
     return rounding_of_float32 * float(np.sqrt(whitened @ whitened * blow_up * decay)), move * decay, drift

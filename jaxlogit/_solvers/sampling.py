@@ -6,16 +6,20 @@ from jaxlogit._solvers.curvature import Curvature, measure, measure_exactly
 from jaxlogit._solvers.outcome import Brief
 from jaxlogit._solvers.proof import clearly_full_rank
 from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.threads import times
 
-LEAST_BLOCKS = 16  # so that sorted rows are sampled from end to end
+LEAST_BLOCKS = 8  # so that sorted rows are sampled from end to end
+
+WARM_SHARE = 1 / 20  # of the rows, for the fit that finds a starting point
 
 
-def stride_for(objective: Objective, rows: float, size: int) -> int:
-    """The stride of a sample that is as informative as `rows` rows with balanced classes."""
+def _stride_for(objective: Objective, size: int, needed: int, affordable: float = 0) -> int:
+    """The stride of a sample of `affordable` rows, or of more if those tell less than `needed` balanced ones."""
     count = objective.data.features.rows
     rarer = int(np.argmin(objective.class_weights))
     share = objective.class_weights[rarer] / objective.total_weight
-    stride = max(1, int(min(count * min(1, 5 * share) / rows, count / size / LEAST_BLOCKS)))
+    rows = max(affordable, needed / min(1, 5 * share), LEAST_BLOCKS * size)
+    stride = max(1, round(count / rows))
     while stride > 1 and objective.sampled_weights(stride, size)[rarer] * stride < objective.class_weights[rarer] / 2:
         stride //= 2
     return stride
@@ -27,7 +31,16 @@ class Sampler:
     def __init__(self, objective: Objective, brief: Brief) -> None:
         self.objective, self.brief = objective, brief
         self.single = not objective.small
-        self.widest = objective.data.features.rows
+        self.widest = rows = objective.data.features.rows
+        width = int(brief.free.sum())
+        # The strides for a first Hessian, for one that costs about a pass, and for the fit of a sample.
+        self.rough = _stride_for(objective, objective.hessian_rows, max(4 * width, 4000))
+        self.fine = _stride_for(objective, objective.hessian_rows, 20 * width, rows / objective.hessian_cost())
+        self.warm = _stride_for(objective, objective.gradient_rows, 50 * width, rows * WARM_SHARE)
+
+    def after(self, stride: int) -> int:
+        """The stride to try when `stride` was not good enough."""
+        return max(1, min(self.fine, stride // 2))
 
     def measure(self, point: np.ndarray, stride: int) -> Curvature | None:
         """None if the Hessian is singular, or so near it that rank or separation must be looked into."""
@@ -45,18 +58,23 @@ class Sampler:
             else:
                 return None
 
-
-def preconditioner(objective: Objective, curvature: Curvature) -> np.ndarray:
-    """The whitener, without its correlations if they are no more than the noise of the sample."""
-    free = curvature.variances > 0
-    noise = free.sum() * curvature.stride / objective.data.features.rows
-    if curvature.stride == 1 or not 0.02 < noise < 0.5:
-        return curvature.whitener
-    means = curvature.first_row / curvature.diagonal[0] * free[0]
-    spreads = curvature.diagonal - means * curvature.first_row
-    spreads[0] = curvature.diagonal[0]
-    if np.max((spreads * curvature.variances)[1:]) > 1 + 3 * noise:
-        return curvature.whitener
-    whitener = np.diag(free / np.sqrt(np.where(free, spreads, 1)))
-    whitener[0, 1:] = -means[1:] * whitener.diagonal()[1:]
-    return whitener
+    def uncorrelated(self, curvature: Curvature) -> np.ndarray | None:
+        """A whitener that only centres and scales, if the sample's correlations are no more than its noise."""
+        free = self.brief.free
+        noise = free.sum() * curvature.stride / self.objective.data.features.rows
+        if curvature.stride == 1 or not 0.02 < noise < 0.5:
+            return None
+        means = curvature.first_row / curvature.diagonal[0] * free[0]
+        spreads = curvature.diagonal - means * curvature.first_row
+        if np.max((spreads * curvature.variances)[1:]) > 1 + 3 * noise:
+            return None
+        spreads[0] = curvature.diagonal[0]
+        whitener = np.diag(free / np.sqrt(np.where(free, spreads, 1)))
+        whitener[0, 1:] = -means[1:] * whitener.diagonal()[1:]
+        # Even for independent columns, the likelihood is flatter along the coefficients themselves.
+        along = np.r_[0, (curvature.point * np.sqrt(spreads) * free)[1:]]
+        if along.any():
+            along /= np.linalg.norm(along)
+            move = times(whitener, along)
+            whitener += np.outer(move, along * (1 / curvature.length(move) - 1))
+        return whitener

@@ -1,4 +1,4 @@
-"""A dataset as compiled code sees it: blocks of rows, in float64, centred and scaled as they are read."""
+"""A dataset as compiled code sees it: blocks of rows, in float64, centred as they are read."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,26 +16,28 @@ from jaxlogit._sweep.devices import Device, is_host, require_memory
 from jaxlogit._sweep.windows import Layout, Windows, aligned_zeros, lend
 
 SMALL_ROWS, SMALL_CELLS = 1 << 14, 1 << 19
-SMALL_BLOCK = 256
+TINY_ROWS = 1 << 11
 
 
 class Block(NamedTuple):
     """A few rows. Their cells keep the order they have in memory: transposing costs several passes."""
 
-    cells: Array
+    cells: Array  # centred
+    factor: Array  # scales the columns; applying it to coefficients instead saves a tenth of a pass
     transposed: bool
     target: Array
     weights: Array
     offset: Array
 
     def times(self, point: Array) -> Array:
-        return point[0] + (dot(point[1:], self.cells) if self.transposed else dot(self.cells, point[1:]))
+        slopes = point[1:] * self.factor
+        return point[0] + (dot(slopes, self.cells) if self.transposed else dot(self.cells, slopes))
 
-    def scaled_columns(self, factor: Array) -> Array:
-        """The transposed design, the intercept's ones first, with each row multiplied by its `factor`."""
+    def columns(self, sizes: Array) -> Array:
+        """The transposed design, the intercept's ones first, with each row multiplied by its entry of `sizes`."""
         if self.transposed:
-            return jnp.concatenate([factor[None], factor * self.cells])
-        return jnp.concatenate([factor[:, None], factor[:, None] * self.cells], axis=1).T
+            return jnp.concatenate([sizes[None], sizes * self.cells * self.factor[:, None]])
+        return jnp.concatenate([sizes[:, None], sizes[:, None] * self.cells * self.factor], axis=1).T
 
 
 @jax.tree_util.register_dataclass
@@ -57,7 +59,7 @@ class Blocks:
         start = jnp.minimum(index * size, self.extent[1] - size)
         target, weights, offset = self._per_row(size, lambda vector: _slice(vector, start, size))
         weights = jnp.where(jnp.arange(size) >= index * size - start, weights, 0)
-        return Block(self._cells(start, size), self.layout == "columns", target, weights, offset)
+        return Block(self._cells(start, size), self.shift_and_factor[1], self.layout == "columns", target, weights, offset)
 
     def take(self, indices: Array) -> Block:
         """The rows at `indices`, from blocks that were laid out `whole`."""
@@ -69,7 +71,8 @@ class Blocks:
             cells = window[origin + indices[:, None] + pitch * jnp.arange(width)]
         else:
             cells = _slices(window, origin + pitch * indices, width)
-        return Block(self._standardise(cells), False, *self._per_row(len(indices), lambda vector: vector[indices]))
+        per_row = self._per_row(len(indices), lambda vector: vector[indices])
+        return Block(self._centred(cells), self.shift_and_factor[1], False, *per_row)
 
     def _per_row(self, size: int, pick: Callable[[Array], Array]) -> tuple[Array, Array, Array]:
         def values(vector: Array | None, default: float) -> Array:
@@ -77,26 +80,25 @@ class Blocks:
 
         return values(self.target, 0.0), values(self.weights, 1.0), values(self.offset, 0.0)
 
-    def _standardise(self, cells: Array, across: Any = slice(None)) -> Array:
-        shift, factor = self.shift_and_factor
-        return (cells.astype(jnp.float64) - shift[across]) * factor[across]
+    def _centred(self, cells: Array, across: Any = slice(None)) -> Array:
+        return cells.astype(jnp.float64) - self.shift_and_factor[0][across]
 
     def _cells(self, start: Array, size: int) -> Array:
         head, tail = self.windows[0], self.windows[-1]
         _, _, head_origin, tail_origin, pitch = self.extent
         width = self.shift_and_factor.shape[1]
         if self.layout == "matrix":
-            return self._standardise(_slice(head, start, size))
+            return self._centred(_slice(head, start, size))
         if self.layout == "columns":
             starts, half = start + pitch * jnp.arange(width), width // 2
             left = _slices(head, head_origin + starts[:half], size)
             right = _slices(tail, tail_origin + starts[half:], size)
-            return self._standardise(jnp.concatenate([left, right]), np.s_[:, None])
+            return self._centred(jnp.concatenate([left, right]), np.s_[:, None])
 
         def from_window(window: Array, origin: Array) -> Array:
             if self.layout == "packed":
-                return self._standardise(_slice(window, origin + start * width, size * width).reshape(size, width))
-            return self._standardise(_slices(window, origin + pitch * (start + jnp.arange(size)), width))
+                return self._centred(_slice(window, origin + start * width, size * width).reshape(size, width))
+            return self._centred(_slices(window, origin + pitch * (start + jnp.arange(size)), width))
 
         if len(self.windows) == 1:
             return from_window(head, head_origin)
@@ -128,7 +130,7 @@ def lay_out(data: Dataset, coordinates: Coordinates, device: Device, *, whole: b
         return array
 
     if small:
-        capacity = readable = next(size for size in (SMALL_ROWS // 16, SMALL_ROWS // 4, SMALL_ROWS) if rows <= size)
+        capacity = readable = TINY_ROWS if rows <= TINY_ROWS else SMALL_ROWS
         windows = Windows((padded(np.asarray(matrix), capacity),), "matrix")
         weights, offset = 1.0 if weights is None else weights, 0.0 if offset is None else offset
     elif is_host(device) and matrix.size:
@@ -155,5 +157,5 @@ def lay_out(data: Dataset, coordinates: Coordinates, device: Device, *, whole: b
 def block_rows(data: Dataset, cells: int, least: int = 1, most: int = 1 << 30) -> int:
     """A power of two: the rows in a block of about `cells` cells."""
     wanted = min(max(cells // max(data.features.width, 1), least), most)
-    limit = SMALL_BLOCK if is_small(data) else data.features.rows // 2
+    limit = TINY_ROWS if is_small(data) else data.features.rows // 2
     return 1 << (min(wanted, limit).bit_length() - 1)

@@ -4,11 +4,15 @@ A *point* is in these coordinates and always has an intercept slot first. *Param
 Without centring, a column of timestamps would look collinear with the intercept.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from jaxlogit._data.dataset import Dataset
+from jaxlogit._data.features import Features
+from jaxlogit._sweep.scans import require_finite, scan
 
 PROBE_ROWS = 63
 
@@ -32,7 +36,7 @@ class Coordinates:
             chosen = live[spread(len(live), PROBE_ROWS)]
         probe = np.sort(np.asarray(data.features.matrix[chosen], dtype=np.float64), axis=0)
         if not np.isfinite(probe).all():
-            data.features.require_finite()
+            require_finite(data.features)
         centre = probe[len(probe) // 2] if intercept else np.zeros(probe.shape[1])
         reach = np.maximum(probe[-1] - centre, centre - probe[0])
         return cls(centre, np.ldexp(1.0, np.frexp(reach)[1]))  # a power of two rounds nothing; 1 where reach is 0
@@ -43,6 +47,15 @@ class Coordinates:
         params[..., 1:] /= self.scale
         params[..., 0] -= params[..., 1:] @ self.centre
         return params
+
+    def multiplier(self, points: np.ndarray) -> Callable[[Any], np.ndarray]:
+        """From the user's cells to their margins, without offset, at a point or at each column of `points`."""
+        slopes = (points[1:].T / self.scale).T
+        return lambda cells: points[0] + np.asarray((cells - self.centre) @ slopes)
+
+    def margins(self, features: Features, point: np.ndarray) -> np.ndarray:
+        times = self.multiplier(point)
+        return np.concatenate(list(scan(features, lambda cells, _: times(cells))))
 
     def to_point(self, params: np.ndarray) -> np.ndarray:
         return np.concatenate([[params[0] + params[1:] @ self.centre], params[1:] * self.scale])

@@ -48,11 +48,13 @@ def computing_on(device: Device) -> Iterator[None]:
 
 
 def require_memory(size: int, device: Device, what: str, cure: str) -> None:
-    """Refuse to allocate `size` bytes that `device` does not have free."""
-    if is_host(device):
+    """Refuse to allocate `size` bytes that `device`, or the host if it is None, does not have free."""
+    if size < 1 << 24:
+        return
+    if device is None or is_host(device):
         free = psutil.virtual_memory().available
     else:
         stats = device.memory_stats()
         free = stats["bytes_limit"] - stats["bytes_in_use"]
     if size > 0.9 * free:
-        raise ValueError(f"{what} needs {size / 1e9:,.1f} GB, but {device} has {free / 1e9:,.1f} GB free. {cure}")
+        raise ValueError(f"{what} needs {size / 1e9:,.1f} GB, but {device or 'the host'} has {free / 1e9:,.1f} GB free. {cure}")

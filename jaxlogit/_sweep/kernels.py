@@ -16,12 +16,26 @@ class Sums(NamedTuple):
     gradient: Any
 
 
-def over_blocks(kernel: Callable[[Block], Any], blocks: Blocks, size: int, span: Any = None, merge: Any = jnp.add) -> Any:
+class Hessian(NamedTuple):
+    matrix: Any
+    radius: Any  # the length of the longest row in it, which bounds how far a step moves any margin
+
+
+def merge(one: Any, other: Any) -> Any:
+    """The result for two sets of rows, from NumPy or JAX results for each."""
+    if isinstance(one, Hessian):
+        return Hessian(one.matrix + other.matrix, one.radius.__array_namespace__().maximum(one.radius, other.radius))
+    if isinstance(one, Sums):
+        return Sums(one.loss + other.loss, one.gradient + other.gradient)
+    return tuple(map(merge, one, other)) if isinstance(one, tuple) else one + other
+
+
+def over_blocks(kernel: Callable[[Block], Any], blocks: Blocks, size: int, span: Any = None) -> Any:
     """Merge `kernel` over the blocks in `span`, which is (first, count, stride). The default is all."""
     first, count, stride = (0, blocks.count(size), 1) if span is None else span
     on_block = jax.jit(lambda index: kernel(blocks.read(index, size)), inline=True)  # traced once, used twice
     zero = jax.tree.map(jnp.zeros_like, jax.eval_shape(on_block, jnp.int64(0)))
-    return lax.fori_loop(0, count, lambda at, total: jax.tree.map(merge, total, on_block(first + at * stride)), zero)
+    return lax.fori_loop(0, count, lambda at, total: merge(total, on_block(first + at * stride)), zero)
 
 
 def margins(point: Array, rows: Block) -> Array:
@@ -42,26 +56,23 @@ def with_penalty(sums: Sums, point: Array, strength: Array) -> Sums:
     return Sums(sums.loss + penalty, sums.gradient + gradient)
 
 
-def hessian(point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = None, dtype: Any = jnp.float64) -> Array:
+def hessian(point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = None, dtype: Any = jnp.float64) -> Hessian:
     """The loss's Hessian, along the columns of `basis` if given. `floor` bounds each row's curvature below."""
     curvature = jnp.maximum(row_curvature(margins(point, rows)), floor)
-    return _gram(rows, jnp.sqrt(rows.weights * curvature), basis, dtype)
+    columns = rows.columns(jnp.sqrt(rows.weights * curvature))
+    columns = _in_basis(columns, basis, dtype)
+    sizes = jnp.where(columns[0] > 0, 1 / columns[0], 0)
+    radius = jnp.sqrt(jnp.max(jnp.sum((columns * sizes) ** 2, axis=0))) if basis is None else jnp.inf
+    return Hessian(dot(columns, columns.T).astype(jnp.float64), radius)
 
 
 def score_products(point: Array, rows: Block, basis: Array) -> Array:
     """The sum over rows of the outer product of each row's gradient: the middle of a sandwich."""
-    return _gram(rows, rows.weights * row_slope(margins(point, rows), rows.target), basis, jnp.float64)
+    columns = _in_basis(rows.columns(rows.weights * row_slope(margins(point, rows), rows.target)), basis, jnp.float64)
+    return dot(columns, columns.T)
 
 
-def _gram(rows: Block, factor: Array, basis: Array | None, dtype: Any) -> Array:
-    columns = rows.scaled_columns(factor)
+def _in_basis(columns: Array, basis: Array | None, dtype: Any) -> Array:
     columns = (columns if basis is None else dot(basis.T, columns)).astype(dtype)
-    # XLA's CPU product is up to twice as fast with the summed axis last, and would fold this away.
-    columns = lax.optimization_barrier(columns)
-    return dot(columns, columns.T).astype(jnp.float64)
-
-
-def reach(point: Array, rows: Block, moves: Array) -> Array:
-    """For each of `moves`, the most it changes the margin of a row that has curvature at `point`."""
-    curved = (rows.weights > 0) & (jnp.abs(margins(point, rows)) < 750)  # beyond that, exp underflows
-    return jnp.stack([jnp.max(jnp.where(curved, jnp.abs(rows.times(move)), 0)) for move in moves])
+    # XLA's CPU product is up to twice as fast with the summed axis last, and would fold that away.
+    return lax.optimization_barrier(columns)

@@ -14,13 +14,11 @@ from jaxlogit._sweep import kernels
 from jaxlogit._sweep.blocks import Blocks, block_rows, is_small, lay_out
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, is_host
-from jaxlogit._sweep.kernels import Sums, over_blocks
-from jaxlogit._sweep.threads import CORES, run_tasks
+from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
+from jaxlogit._sweep.scans import CACHE_CELLS, DEVICE_CELLS, require_finite, scan
+from jaxlogit._sweep.threads import CORES, ROW_WORK, one_blas_thread, run_tasks, split_blocks
 
-CACHE_CELLS = 1 << 15  # a block stays in a core's cache between the two products of a gradient
-DEVICE_CELLS = 1 << 25
-THREAD_CELLS = 1 << 18  # less work than this does not repay waking a thread
-TASK_CELLS = 1 << 28  # keeps one task, and so the wait after Ctrl-C, under a second
+UNDERFLOW = 750  # beyond this margin a row has no curvature in float64
 WIDE = 400  # from this width, XLA's own threads share out a Hessian's product
 
 
@@ -40,9 +38,9 @@ class Objective:
         if alpha:
             self.strength[1:] = self.total_weight * alpha / coordinates.scale / coordinates.scale
         if is_host(device):
-            by_column = self.blocks.layout == "columns"  # needs longer runs to read at speed
-            self.gradient_rows = block_rows(data, CACHE_CELLS << by_column, 64 if by_column else 8, 2048)
-            self.hessian_rows = block_rows(data, CACHE_CELLS, 256, 1024)
+            runs = 4 if self.blocks.layout == "columns" else 1  # short runs of a column read slowly
+            self.gradient_rows = block_rows(data, CACHE_CELLS * runs, 8 * runs, 1024 * runs)
+            self.hessian_rows = block_rows(data, CACHE_CELLS, 256 if self.small else 512, 1024 * runs)
         else:
             most = max(data.features.rows // 64, 1024)  # enough blocks to take a sample of
             self.gradient_rows = self.hessian_rows = block_rows(data, DEVICE_CELLS, most=most)
@@ -53,14 +51,14 @@ class Objective:
         return 1.5 + self.data.features.width / 45
 
     def sampled_weights(self, stride: int, size: int) -> tuple[float, float]:
-        """The weight of each class in the blocks that a pass with `stride` reads."""
+        """The weight of each class in the whole blocks that a pass with `stride` reads."""
         if stride == 1:
             return self.class_weights
         if (stride, size) not in self._sampled:
-            rows = self.data.features.rows
-            starts = range(stride // 2 * size, rows, stride * size)
-            chosen = np.add.outer(starts, np.arange(size)).ravel().astype(np.intp)
-            self._sampled[stride, size] = self.data.class_weights(chosen[: np.searchsorted(chosen, rows)])
+            whole = self.data.features.rows // size * size
+            self._sampled[stride, size] = self.data.class_weights(
+                lambda vector: vector[:whole].reshape(-1, size)[stride // 2 :: stride]
+            )
         return self._sampled[stride, size]
 
     def blow_up(self, stride: int, size: int) -> float:
@@ -74,7 +72,7 @@ class Objective:
         spans = self._spans(size, stride)
         strength = (self.strength + prior) / (factor * len(spans))
         total = factor * self._pass(lambda span: _sums(self.blocks, span, point, strength, size), spans)
-        return Sums(float(total[0]), total[1:])
+        return Sums(total[0], total[1:])
 
     def hessian(
         self,
@@ -84,47 +82,49 @@ class Objective:
         floor: float = 0.0,
         basis: np.ndarray | None = None,
         dtype: Any = np.float64,
-    ) -> np.ndarray:
+    ) -> Hessian:
         size = self.hessian_rows
-        total = self._gram_pass(lambda span: _hessian(self.blocks, span, point, floor, basis, size, dtype), stride)
-        total *= self.blow_up(stride, size)
+        spans = self._spans(size, stride, self.hessian_cost())
+        matrix, radius = self._pass(
+            lambda span: _hessian(self.blocks, span, point, floor, basis, size, dtype), spans, gram=True
+        )
+        matrix = matrix * self.blow_up(stride, size)
         if basis is None:
-            total[np.diag_indices_from(total)] += self.strength
+            matrix[np.diag_indices_from(matrix)] += self.strength
         elif self.strength.any():
-            total += (basis.T * self.strength) @ basis
-        return total
+            matrix += (basis.T * self.strength) @ basis
+        return Hessian(matrix, float(radius))
 
     def score_products(self, point: np.ndarray, basis: np.ndarray) -> np.ndarray:
-        return self._gram_pass(lambda span: _score_products(self.blocks, span, point, basis, self.hessian_rows), 1)
+        size = self.hessian_rows
+        spans = self._spans(size, 1, self.hessian_cost())
+        return self._pass(lambda span: _score_products(self.blocks, span, point, basis, size), spans, gram=True)
 
     def reach(self, point: np.ndarray, moves: np.ndarray, stride: int) -> np.ndarray:
         """The largest change of margin under each move, over the rows of `hessian(point, stride)`."""
-        size = self.hessian_rows
-        spans = self._spans(size, stride)
-        return self._pass(lambda span: _reach(self.blocks, span, point, moves, size), spans, np.maximum)
+        data, size = self.data, self.hessian_rows
+        times = self.coordinates.multiplier(np.vstack([point, moves]).T)
 
-    def _gram_pass(self, program: Callable[[np.ndarray], Array], stride: int) -> np.ndarray:
-        spans = self._spans(self.hessian_rows, stride, self.hessian_cost())
-        if self.data.features.width < WIDE:
-            return self._pass(program, spans)
-        return functools.reduce(np.add, (self._pass(program, [span]) for span in spans))
+        def work(cells: Any, rows: slice) -> np.ndarray:
+            margins = times(cells)
+            curved = np.abs(margins[:, 0] + (0 if data.offset is None else data.offset[rows])) < UNDERFLOW
+            if data.weights is not None:
+                curved &= data.weights[rows] > 0
+            return np.abs(margins[curved, 1:]).max(axis=0, initial=0)
+
+        with one_blas_thread():
+            return np.max(list(scan(data.features, work, size, stride)), axis=0)
 
     def _spans(self, size: int, stride: int, cost: float = 1.0) -> list[np.ndarray]:
-        """Split a pass into tasks of (first block, count, stride)."""
         rows, width = self.data.features.matrix.shape
-        count = len(range(stride // 2, -(-rows // size), stride))
-        work = int(count * size * (width + 16) * cost)  # a row's exp and log cost about 16 cells
-        shared = is_host(self.device) and (cost == 1 or width < WIDE)
-        threads = max(1, min(CORES, work // THREAD_CELLS)) if shared else 1
-        tasks = max(1, min(count, threads * -(-work // (TASK_CELLS * threads))))
-        edges = [count * task // tasks for task in range(tasks + 1)]
-        return [np.array([stride // 2 + low * stride, high - low, stride]) for low, high in zip(edges, edges[1:])]
+        return split_blocks(rows, size, (width + ROW_WORK) * cost, CORES if is_host(self.device) else 1, stride)
 
-    def _pass(self, program: Callable[[np.ndarray], Array], spans: list[np.ndarray], merge: Any = np.add) -> np.ndarray:
-        with np.errstate(invalid="ignore", over="ignore"):
-            total = functools.reduce(merge, run_tasks(lambda span: np.array(program(span)), spans, self.device))
-        if not np.isfinite(total).all():
-            self.data.features.require_finite()
+    def _pass(self, program: Callable[[np.ndarray], Any], spans: list[np.ndarray], *, gram: bool = False) -> Any:
+        in_turn = gram and self.data.features.width >= WIDE
+        parts = run_tasks(lambda span: jax.tree.map(np.asarray, program(span)), spans, self.device, in_turn=in_turn)
+        total = functools.reduce(kernels.merge, parts)
+        if not np.isfinite(jax.tree.leaves(total)[0]).all():
+            require_finite(self.data.features)
         return total
 
 
@@ -135,15 +135,10 @@ def _sums(blocks: Blocks, span: Array, point: Array, strength: Array, size: int)
 
 
 @functools.partial(jax.jit, static_argnames=("size", "dtype"))
-def _hessian(blocks: Blocks, span: Array, point: Array, floor: Array, basis: Any, size: int, dtype: Any) -> Array:
+def _hessian(blocks: Blocks, span: Array, point: Array, floor: Array, basis: Any, size: int, dtype: Any) -> Hessian:
     return over_blocks(lambda rows: kernels.hessian(point, rows, floor, basis, dtype), blocks, size, span)
 
 
 @functools.partial(jax.jit, static_argnames="size")
 def _score_products(blocks: Blocks, span: Array, point: Array, basis: Array, size: int) -> Array:
     return over_blocks(lambda rows: kernels.score_products(point, rows, basis), blocks, size, span)
-
-
-@functools.partial(jax.jit, static_argnames="size")
-def _reach(blocks: Blocks, span: Array, point: Array, moves: Array, size: int) -> Array:
-    return over_blocks(lambda rows: kernels.reach(point, rows, moves), blocks, size, span, jnp.maximum)

@@ -1,4 +1,4 @@
-"""Passes that give a result for each row. They compile nothing, so a first prediction is quick too."""
+"""Passes in plain array code, for results by row and for rare work that would not repay compiling."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -7,36 +7,52 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxlogit._data.features import Features
-from jaxlogit._likelihood.loss import dot
+from jaxlogit._data.values import missing_error
 from jaxlogit._sweep.devices import choose_device, computing_on
-from jaxlogit._sweep.objective import CACHE_CELLS, DEVICE_CELLS
-from jaxlogit._sweep.threads import CORES, run_tasks
+from jaxlogit._sweep.threads import run_tasks
 
-TASK_BLOCKS = 64
+CACHE_CELLS = 1 << 15  # a block stays in a core's cache between the operations on it
+DEVICE_CELLS = 1 << 25
+TASK_CELLS = 1 << 21
 
 
-def scan(features: Features, work: Callable[[np.ndarray, slice], Any]) -> Iterator[Any]:
-    """Yield `work(cells, rows)` for each block in order. The cells are NumPy float64, and not to be changed."""
-    matrix = features.matrix
-    cells = 2 * CACHE_CELLS if isinstance(matrix, np.ndarray) else DEVICE_CELLS // CORES
-    size = max(cells // max(features.width, 1), 64)
-    starts = range(0, features.rows, size)
-    step = TASK_BLOCKS if isinstance(matrix, np.ndarray) else 1
+def scan(features: Features, work: Callable[[Any, slice], Any], size: int = 0, stride: int = 1) -> Iterator[Any]:
+    """Yield `work(cells, rows)` for every stride-th block of `size` rows, in order.
+
+    The cells are float64, live where X does, and must not be changed.
+    """
+    matrix, width = features.matrix, max(features.width, 1)
+    size = size or max((CACHE_CELLS if isinstance(matrix, np.ndarray) else DEVICE_CELLS) // width, 64)
+    starts = range(stride // 2 * size, max(features.rows, 1), stride * size)
+    step = max(TASK_CELLS // (size * width), 1)
 
     def task(first: int) -> list[Any]:
         with np.errstate(invalid="ignore", over="ignore"):
             parts = (slice(start, start + size) for start in starts[first : first + step])
-            return [work(np.asarray(matrix[rows], dtype=np.float64), rows) for rows in parts]
+            return [work(matrix[rows].astype(np.float64, copy=False), rows) for rows in parts]
 
-    for results in run_tasks(task, range(0, len(starts), step), choose_device("cpu")):
+    for results in run_tasks(task, range(0, len(starts), step), choose_device(None, matrix)):
         yield from results
 
 
+def require_finite(features: Features) -> None:
+    """Raise at the first NaN or inf."""
+
+    def first_fault(cells: Any, rows: slice) -> ValueError | None:
+        if cells.__array_namespace__().isfinite(cells).all():
+            return None
+        row, column = np.argwhere(~np.isfinite(cells))[0].tolist()
+        return missing_error(features.place(column), rows.start + row, float(cells[row, column]))
+
+    for error in filter(None, scan(features, first_fault)):
+        raise error
+
+
 def linear_predictor(features: Features, coef: np.ndarray, shift: Any) -> Any:
-    """X @ coef + shift in float64, with X checked on the way. For X on an accelerator, there and in its dtype."""
+    """X @ coef + shift, with X checked on the way. For X on an accelerator it stays there, in X's dtype."""
     matrix = features.matrix
     if isinstance(matrix, np.ndarray):
-        result = np.empty(features.rows)
+        result: Any = np.empty(features.rows)
         with np.errstate(invalid="ignore", over="ignore"):
             if matrix.dtype == np.float64 and matrix.flags.forc:
                 np.matmul(matrix, coef, out=result)
@@ -46,11 +62,9 @@ def linear_predictor(features: Features, coef: np.ndarray, shift: Any) -> Any:
         finite = np.isfinite(result).all()
     else:
         with computing_on(choose_device(None, matrix)):
-            size = max(DEVICE_CELLS // max(features.width, 1), 1)
-            starts = range(0, max(features.rows, 1), size)
-            result = jnp.concatenate([dot(matrix[at : at + size].astype(jnp.float64), coef) for at in starts]) + shift
+            result = jnp.concatenate(list(scan(features, lambda cells, _: cells @ coef))) + shift
             result = result.astype(matrix.dtype if jnp.issubdtype(matrix.dtype, jnp.floating) else jnp.float32)
             finite = jnp.isfinite(result).all()
     if not finite:
-        features.require_finite()
+        require_finite(features)
     return result

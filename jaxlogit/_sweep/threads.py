@@ -1,10 +1,17 @@
 """A thread for each core. XLA and NumPy release the GIL, so the tasks run at once."""
 
+import contextlib
+import functools
+import itertools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from jaxlogit._sweep.devices import Device, computing_on, is_host
 
@@ -12,17 +19,28 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREAD_WORK = 1 << 18  # in cells read; less does not repay waking a thread
+TASK_WORK = 1 << 29  # keeps one task, and so the wait after Ctrl-C, well under a second
+ROW_WORK = 16  # of one exp and one log
 _POOL = ThreadPoolExecutor(CORES, thread_name_prefix="jaxlogit")
+_BLAS_LOCK = threading.Lock()  # overlapping limits would restore each other's value
+_blas = functools.cache(ThreadpoolController)
 
 
-def run_tasks(work: Callable[[Task], Result], tasks: Sequence[Task], device: Device) -> Iterator[Result]:
+def split_blocks(rows: int, size: int, row_work: float, threads: int = 1, stride: int = 1) -> list[np.ndarray]:
+    """Share every stride-th block of `size` rows among tasks of (first block, count, stride)."""
+    count = len(range(stride // 2, -(-rows // size), stride))
+    work = int(count * size * row_work)
+    threads = max(1, min(threads, work // THREAD_WORK))
+    tasks = max(1, min(count, threads * -(-work // (TASK_WORK * threads))))
+    edges = itertools.pairwise(count * task // tasks for task in range(tasks + 1))
+    return [np.array([stride // 2 + low * stride, high - low, stride]) for low, high in edges]
+
+
+def run_tasks(work: Callable[[Task], Result], tasks: Sequence[Task], device: Device, *, in_turn: bool = False) -> Iterator[Result]:
     """Yield `work(task)` in order. Few tasks wait at a time, so memory is bounded and Ctrl-C is prompt."""
-
-    def run(task: Task) -> Result:
-        with computing_on(device):
-            return work(task)
-
-    if len(tasks) == 1 or not is_host(device):
+    run = computing_on(device)(work)
+    if in_turn or len(tasks) == 1 or not is_host(device):
         yield from map(run, tasks)
         return
     waiting: deque[Future[Result]] = deque()
@@ -36,3 +54,15 @@ def run_tasks(work: Callable[[Task], Result], tasks: Sequence[Task], device: Dev
     finally:
         for future in waiting:
             future.cancel()
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For a short LAPACK call between passes. Woken BLAS threads spin, and would halve the next pass's speed."""
+    with _BLAS_LOCK, _blas().limit(limits=1, user_api="blas"):
+        yield
+
+
+def times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """`matrix @ vector` between passes, without waking BLAS threads."""
+    return np.einsum("ij,j", matrix, vector)

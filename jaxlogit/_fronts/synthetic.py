@@ -1,0 +1,153 @@
+"""`make_data`: seeded rows from a known logistic model."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from scipy.special import expit
+
+from jaxlogit._data.options import real_number, whole_number
+from jaxlogit._data.values import read_numbers, require
+from jaxlogit._likelihood.loss import dot
+from jaxlogit._sweep.devices import choose_device, computing_on, is_host, require_memory
+from jaxlogit._sweep.progress import progress_bar
+from jaxlogit._sweep.scans import DEVICE_CELLS
+from jaxlogit._sweep.threads import run_tasks
+from jaxlogit._sweep.windows import aligned_zeros
+
+HOST_CELLS = 1 << 17
+
+
+class _Recipe(NamedTuple):
+    seed: Any
+    correlation: Any
+    scale: Any
+    intercept: Any
+    slopes: Any  # for the columns before they are scaled
+
+
+def make_data(
+    rows: int,
+    features: int,
+    *,
+    seed: int = 0,
+    correlation: float = 0.0,
+    scale: Any = 1.0,
+    event_rate: float = 0.5,
+    signal: float = 2.0,
+    dtype: Any = None,
+    progress: bool | None = None,
+    device: Any = None,
+) -> tuple[Any, Any, Any]:
+    """Return `X, y, params`: normal columns, 0/1 labels, and the true params with the intercept first.
+
+    Args:
+        seed: the same seed gives the same rows, up to rounding, on every device. Fewer rows are a
+            prefix of more.
+        correlation: between any two columns, from 0 up to but not including 1.
+        scale: the columns' standard deviation, as one number or one for each.
+        event_rate: the expected share of rows with y = 1.
+        signal: the standard deviation of the true log-odds.
+        dtype: float32 or float64. The default is float64, or with `device`, JAX's default.
+        device: where to generate the data, which is then returned as JAX arrays.
+
+    >>> X, y, params = jl.make_data(1000, 3, seed=1)
+    >>> X.shape, y.shape, params.shape
+    ((1000, 3), (1000,), (4,))
+    """
+    rows, features = whole_number(rows, "rows", 1), whole_number(features, "features", 1)
+    dtype = np.dtype((np.float64 if device is None else jnp.result_type(float)) if dtype is None else dtype)
+    if dtype not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, but is {dtype}.")
+    place = choose_device("cpu" if device is None else device)
+    require_memory(rows * (features + 1) * dtype.itemsize, place, "The data", "Ask for fewer rows or features.")
+    recipe = _recipe(features, seed, correlation, scale, event_rate, signal)
+    params = np.r_[recipe.intercept, recipe.slopes / recipe.scale]
+    with computing_on(place):
+        if is_host(place):
+            X, y = _fill_on_host(recipe, rows, dtype, place, progress)
+        else:
+            X, y = _fill_on_device(recipe, rows, min(rows, max(DEVICE_CELLS // features, 1)), dtype)
+        return (X, y, params) if device is None else jax.device_put((X, y, params.astype(dtype)), place)
+
+
+def _recipe(features: int, seed: int, correlation: float, scale: Any, event_rate: float, signal: float) -> _Recipe:
+    seed, correlation = whole_number(seed, "seed", 0), real_number(correlation, "correlation", 0, 1)
+    event_rate, signal = real_number(event_rate, "event_rate", 0, 1, above=True), real_number(signal, "signal", 0)
+    scale = read_numbers(np.full(features, scale) if np.ndim(scale) == 0 else scale, "scale")
+    if len(scale) != features:
+        raise ValueError(f"scale has {len(scale)} values, but features is {features}. Give one, or one for each.")
+    require(scale > 0, scale, "scale", "must be above 0")
+    generator = np.random.default_rng(seed)
+    slopes = generator.standard_normal(features)
+    slopes *= signal / np.sqrt((1 - correlation) * slopes @ slopes + correlation * slopes.sum() ** 2)
+    stream = generator.integers(1 << 64, dtype=np.uint64)
+    return _Recipe(stream, np.float32(correlation), scale, _intercept_for(event_rate, signal), slopes)
+
+
+def _intercept_for(event_rate: float, signal: float) -> float:
+    """Bisect for the intercept under which normal log-odds give `event_rate` on average."""
+    nodes = np.linspace(-9, 9, 721)
+    density = np.exp(-(nodes**2) / 2)
+    middle, width = 0.0, 9 * signal + 50
+    for _ in range(40):
+        width /= 2
+        excess = expit(middle + signal * nodes) @ density / density.sum() - event_rate
+        middle -= width * np.sign(excess) * (abs(excess) > 1e-12 * event_rate)
+    return middle
+
+
+def _uniform(stream: Array, counters: Array) -> Array:
+    """SplitMix64 at each counter, as float32 in (-1, 1). JAX's own generators are slower than NumPy's on a CPU."""
+    bits = stream + counters * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    return ((bits >> 40).astype(jnp.int32) - (1 << 23)).astype(jnp.float32) * 2.0**-23 + 2.0**-24
+
+
+@functools.partial(jax.jit, static_argnames=("size", "dtype"))
+def _block(recipe: _Recipe, start: Array, size: int, dtype: Any) -> tuple[Array, Array]:
+    """Each value depends only on the seed and its place, so blocks can be of any size and in any order."""
+    width = len(recipe.slopes)
+    first = (start + jnp.arange(size)).astype(jnp.uint64) * (width + 2)
+
+    def normal(counters: Array) -> Array:
+        return 2**0.5 * lax.erf_inv(_uniform(recipe.seed, counters))
+
+    own, shared = normal(first[:, None] + jnp.arange(width, dtype=jnp.uint64)), normal(first + width)
+    own, shared = own.astype(jnp.float64), shared.astype(jnp.float64)[:, None]
+    standard = jnp.sqrt(1 - recipe.correlation) * own + jnp.sqrt(recipe.correlation) * shared
+    chance = jax.nn.sigmoid(recipe.intercept + dot(standard, recipe.slopes))
+    y = (1 + _uniform(recipe.seed, first + width + 1).astype(jnp.float64)) / 2 < chance
+    return (standard * recipe.scale).astype(dtype), y.astype(dtype)
+
+
+def _fill_on_host(recipe: _Recipe, rows: int, dtype: np.dtype, device: Any, show: bool | None) -> tuple[Any, Any]:
+    X, y = aligned_zeros((rows, len(recipe.slopes)), dtype), aligned_zeros((rows,), dtype)
+    size = max(HOST_CELLS // (len(recipe.slopes) + 2), 1)
+    stretch = 32 * size
+
+    def fill(first: int) -> int:
+        for start in range(first, min(first + stretch, rows), size):
+            for array, part in zip((X, y), _block(recipe, start, size, dtype), strict=True):
+                array[start : start + size] = np.asarray(part)[: rows - start]
+        return min(stretch, rows - first)
+
+    with progress_bar(show, "make_data", "rows", rows) as bar:
+        for count in run_tasks(fill, range(0, rows, stretch), device):
+            bar.update(count)
+    return X, y
+
+
+@functools.partial(jax.jit, static_argnames=("rows", "size", "dtype"))
+def _fill_on_device(recipe: _Recipe, rows: int, size: int, dtype: Any) -> tuple[Array, Array]:
+    def fill(index: Array, arrays: tuple[Array, Array]) -> tuple[Array, Array]:
+        start = jnp.minimum(index * size, rows - size)
+        write = functools.partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=0)
+        return jax.tree.map(write, arrays, _block(recipe, start, size, dtype))
+
+    empty = jnp.zeros((rows, len(recipe.slopes)), dtype), jnp.zeros(rows, dtype)
+    return lax.fori_loop(0, -(-rows // size), fill, empty)
