@@ -1,5 +1,6 @@
 """The design matrix as the rank and separation checks see it: a few rows at a time, or a scan of all."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -34,18 +35,30 @@ class Design:
         """Every row times `point`, without the offset."""
         return self.coordinates.margins(self.data.features, point)
 
+    def products(self, indices: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Some rows times the columns of `points`, with exact zeros where only rounding is left."""
+        rows, noise = self.take(indices), self._noise(points)
+        products = rows @ points
+        return np.where(np.abs(products) > np.abs(rows) @ noise, products, 0)
+
     def distances(self, points: np.ndarray) -> np.ndarray:
         """How far each row is from being orthogonal to the columns of `points`. Up to 1 is rounding."""
         used = np.flatnonzero(points[1:].any(axis=1))
-        centre, slopes = self.coordinates.centre[used], points[1:][used] / self.coordinates.scale[used, None]
-        noise = np.abs(slopes) * (TIE + 2 * self.rounding[1:][used, None])
-        least = TIE * np.abs(points[0]) + 2 * (self.rounding * np.abs(self.origin)) @ np.abs(points) + 1e-300
+        noise, centre, scale = self._noise(points), self.coordinates.centre[used], self.coordinates.scale[used, None]
+        slopes, slope_noise = points[1 + used] / scale, noise[1 + used] / scale
 
         def work(cells: Any, _: slice) -> Any:
             centred = (cells if len(used) == cells.shape[1] else cells[:, used]) - centre
-            return (abs(centred @ slopes + points[0]) / (abs(centred) @ noise + least)).max(axis=1)
+            ratios = abs(centred @ slopes + points[0]) / (abs(centred) @ slope_noise + noise[0])
+            return functools.reduce(np.maximum, np.asarray(ratios).T)
 
         return np.concatenate(list(scan(self.data.features, work)))
+
+    def _noise(self, points: np.ndarray) -> np.ndarray:
+        """The sizes of a row's entries times this bound the rounding in its product with `points`."""
+        noise = np.abs(points) * (TIE + 2 * self.rounding[:, None])
+        noise[0] += 2 * (self.rounding * np.abs(self.origin)) @ np.abs(points) + 1e-300
+        return noise
 
     def gram(self, basis: np.ndarray) -> np.ndarray:
         """The weighted Gram matrix of all rows along the columns of `basis`."""

@@ -45,8 +45,8 @@ def estimate(objective: Objective, brief: Brief, start: np.ndarray | None) -> Es
             outcome = minimise(objective, brief)
         if not outcome.proved and (separation := find_separation(design, brief.free, outcome.point)):
             return _at_limit(objective, brief, separation, outcome, collinear)
-    if not outcome.proved and (start is not None or not brief.exists):
-        outcome = minimise(objective, replace(brief, exists=True))
+        if not outcome.proved and len(outcome.points) <= brief.max_iterations:
+            outcome = minimise(objective, replace(brief, exists=True), outcome.point)
     _require_proof(objective, brief, outcome)
     finite = objective.coordinates.to_params(outcome.point)
     params = finite.copy()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxlogit._errors import ConvergenceError
 from jaxlogit._existence import cones
 from jaxlogit._existence.design import Design
 from jaxlogit._existence.rank import Dependencies, dependencies_among, generic_mix
@@ -19,7 +20,7 @@ class Separation:
     direction: np.ndarray  # in `space`: every separated row's signed margin is positive
 
     def signed_rows(self, indices: np.ndarray) -> np.ndarray:
-        return self.signs[indices, None] * (self.design.take(indices) @ self.space.directions)
+        return self.signs[indices, None] * self.design.products(indices, self.space.directions)
 
     def signed_margins(self, direction: np.ndarray) -> np.ndarray:
         return self.signs * self.design.margins(self.space.directions @ direction)
@@ -54,5 +55,9 @@ def find_separation(design: Design, free: np.ndarray, hint: np.ndarray) -> Separ
             return found if loose.any() else None
         wrong[working] = False
         if not wrong.any():
-            return None  # too near a tie to tell: the solver must then prove an optimum, or fail
+            raise ConvergenceError(
+                "The classes come so near to being separated that float64 cannot tell whether an estimate exists. "
+                "Round the columns to the digits that matter, or add a ridge with alpha.",
+                design.coordinates.to_params(hint),
+            )
         working = np.union1d(working, design.worst(wrong, -margins))

@@ -15,31 +15,33 @@ from jaxlogit._sweep.kernels import Sums
 from jaxlogit._sweep.objective import Objective
 
 STEPS_BEFORE_JUDGING = 3
+MOST_REJECTED = 15
 EXACT_RENEWALS_BEFORE_DOUBT = 3
 
 
 class Descent:
-    """One run of the solver from one start."""
+    """One run of the solver. An `exact` one takes no shortcuts with the Hessian, and does not give up early."""
 
-    def __init__(self, objective: Objective, brief: Brief) -> None:
-        self.objective, self.brief = objective, brief
-        self.sampler = Sampler(objective, brief)
+    def __init__(self, objective: Objective, brief: Brief, *, exact: bool = False) -> None:
+        self.objective, self.brief, self.exact = objective, brief, exact
+        self.sampler = Sampler(objective, brief, exact=exact)
+        self.passes = 0
         self.visits: list[Visit] = []
 
     def run(self, start: np.ndarray, *, warm_up: bool) -> Outcome:
         curvature, most_steps = self._open(start, warm_up)
         stride, exact_renewals = 1, 0
-        while len(self.visits) <= self.brief.max_iterations + 1:
+        while True:
             steps = len(self.visits)
             if curvature:
                 if self._descend(curvature, most_steps):
                     return self._outcome(True)
                 stride, most_steps = curvature.stride, math.inf
-            elif not (self.brief.exists and self._leave_plateau()):
+            elif not (self.exact and self._leave_plateau()):
                 break
             exact_renewals += stride == 1
             stuck = stride == 1 and len(self.visits) == steps
-            if stuck or (exact_renewals > EXACT_RENEWALS_BEFORE_DOUBT and not self.brief.exists):
+            if stuck or self._spent() or (exact_renewals > EXACT_RENEWALS_BEFORE_DOUBT and not self.brief.exists):
                 break
             curvature = self.sampler.measure(self.visits[-1].point, self.sampler.after(stride))
         return self._outcome(False)._replace(rank_in_doubt=curvature is None)
@@ -65,8 +67,14 @@ class Descent:
         return self.visits[-1].sums
 
     def _evaluate(self, point: np.ndarray) -> Sums:
+        self.passes += 1
         self.brief.on_pass()
         return self.objective.sums(point)
+
+    def _spent(self) -> bool:
+        """Whether the steps are used up, or keep overshooting, as they do against an outlier that no sample saw."""
+        rejected = self.passes - len(self.visits)
+        return len(self.visits) > self.brief.max_iterations or (rejected > MOST_REJECTED and not self.exact)
 
     def _outcome(self, proved: bool) -> Outcome:
         points = np.array([visit.point for visit in self.visits])
@@ -95,8 +103,7 @@ class Descent:
                     bound, move, _ = proof.distance_bound(objective, visit.point, visit.sums.gradient, witness)
                 if bound <= tolerance and move < proof.MOST_MOVE:
                     return True
-            spent = len(decrements) > most_steps or len(self.visits) > self.brief.max_iterations
-            if spent or self._slow(decrements, tolerance / slack, curvature):
+            if len(decrements) > most_steps or self._spent() or self._slow(decrements, tolerance / slack, curvature):
                 return False
         return False
 

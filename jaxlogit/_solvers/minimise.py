@@ -24,9 +24,11 @@ def minimise(objective: Objective, brief: Brief, start: np.ndarray | None = None
     if not brief.free.any():
         sums = objective.sums(point)
         return Outcome(point[None], np.array([sums.loss]), True, None, sums.gradient)
-    if objective.small and len(point) <= newton.MOST_COLUMNS:
-        outcome = newton.solve_small(objective, point, brief)
-        if outcome.proved or not brief.exists:
-            return outcome
     with np.errstate(all="ignore"):  # a trial point may overflow; it is then rejected
-        return Descent(objective, brief).run(point, warm_up=start is None)
+        if objective.small and len(point) <= newton.MOST_COLUMNS:
+            outcome = newton.solve_small(objective, point, brief)
+        else:
+            outcome = Descent(objective, brief).run(point, warm_up=start is None)
+        if outcome.proved or not brief.exists or len(outcome.points) > brief.max_iterations:
+            return outcome
+        return Descent(objective, brief, exact=True).run(null_point(objective, brief.free), warm_up=False)

@@ -28,8 +28,8 @@ def _stride_for(objective: Objective, size: int, needed: int, affordable: float 
 class Sampler:
     """Measures curvature, and remembers the fewest rows and the lowest precision that were enough."""
 
-    def __init__(self, objective: Objective, brief: Brief) -> None:
-        self.objective, self.brief = objective, brief
+    def __init__(self, objective: Objective, brief: Brief, *, exact: bool) -> None:
+        self.objective, self.brief, self.exact = objective, brief, exact
         self.single = not objective.small
         self.widest = rows = objective.data.features.rows
         width = int(brief.free.sum())
@@ -45,10 +45,10 @@ class Sampler:
     def measure(self, point: np.ndarray, stride: int) -> Curvature | None:
         """None if the Hessian is singular, or so near it that rank or separation must be looked into."""
         objective, brief = self.objective, self.brief
+        if self.exact:
+            return measure_exactly(objective, point, brief.free)
         while True:
             stride = min(stride, self.widest)
-            if stride == 1 and brief.exists and not self.single:
-                return measure_exactly(objective, point, brief.free)
             if curvature := measure(objective, point, brief.free, stride, single=self.single):
                 return curvature if brief.full_rank or clearly_full_rank(objective, curvature) else None
             if self.single:

@@ -30,8 +30,13 @@ class Block(NamedTuple):
     offset: Array
 
     def times(self, point: Array) -> Array:
-        slopes = point[1:] * self.factor
-        return point[0] + (dot(slopes, self.cells) if self.transposed else dot(self.cells, slopes))
+        return point[0] + self._by_row(self.cells, point[1:] * self.factor)
+
+    def squared_lengths(self) -> Array:
+        return 1 + self._by_row(self.cells**2, self.factor**2)
+
+    def _by_row(self, cells: Array, vector: Array) -> Array:
+        return dot(vector, cells) if self.transposed else dot(cells, vector)
 
     def columns(self, sizes: Array) -> Array:
         """The transposed design, the intercept's ones first, with each row multiplied by its entry of `sizes`."""

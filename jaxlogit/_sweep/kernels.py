@@ -59,10 +59,9 @@ def with_penalty(sums: Sums, point: Array, strength: Array) -> Sums:
 def hessian(point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = None, dtype: Any = jnp.float64) -> Hessian:
     """The loss's Hessian, along the columns of `basis` if given. `floor` bounds each row's curvature below."""
     curvature = jnp.maximum(row_curvature(margins(point, rows)), floor)
-    columns = rows.columns(jnp.sqrt(rows.weights * curvature))
-    columns = _in_basis(columns, basis, dtype)
-    sizes = jnp.where(columns[0] > 0, 1 / columns[0], 0)
-    radius = jnp.sqrt(jnp.max(jnp.sum((columns * sizes) ** 2, axis=0))) if basis is None else jnp.inf
+    sizes = jnp.sqrt(rows.weights * curvature)
+    columns = _in_basis(rows.columns(sizes), basis, dtype)
+    radius = jnp.sqrt(jnp.max(jnp.where(sizes > 0, rows.squared_lengths(), 0)))
     return Hessian(dot(columns, columns.T).astype(jnp.float64), radius)
 
 

@@ -1,0 +1,63 @@
+"""Answers computed without jaxlogit, and the data that many tests share."""
+
+import numpy as np
+from scipy.optimize import linprog
+from scipy.special import expit
+
+# Table T: intercept -ln 3, slope ln 9.
+T_X = np.array([0.0, 0, 0, 0, 1, 1, 1, 1])
+T_Y = np.array([1, 0, 0, 0, 1, 1, 1, 0])
+T_PARAMS = np.array([-np.log(3), np.log(9)])
+T_ERRORS = np.sqrt([4 / 3, 8 / 3])
+
+
+def with_ones(X):
+    return np.column_stack([np.ones(len(X)), np.asarray(X, dtype=float)])
+
+
+def simulate(rows, columns, seed=0, shift=-0.5, signal=2.0, messy=False):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, columns))
+    if messy:
+        X = 0.4 * X + rng.standard_normal((rows, 1))
+    margin = X @ rng.standard_normal(columns)
+    y = (rng.random(rows) < expit(shift + signal * margin / margin.std())).astype(float)
+    if messy:
+        X = (X + 3 * rng.standard_normal(columns)) * 10 ** rng.uniform(-3, 3, columns)
+    return X, y
+
+
+def newton(X, y, params, weights=1.0, offset=0.0, alpha=0.0, intercept=True):
+    """At `params`: the distance to the optimum in standard errors, and those errors, by QR."""
+    X = np.asarray(X, dtype=float).reshape(len(y), -1)
+    centre = X.mean(axis=0) * intercept
+    A = with_ones(X - centre) if intercept else X
+    to_params = np.eye(A.shape[1])
+    if intercept:
+        to_params[0, 1:] = -centre
+    margin = A @ np.linalg.solve(to_params, params) + offset
+    ridge = alpha * np.sum(weights * np.ones(len(y))) * (np.arange(A.shape[1]) >= intercept)
+    gradient = A.T @ (weights * ((1 - y) * expit(margin) - y * expit(-margin))) + ridge * params
+    root = A * np.sqrt(weights * expit(margin) * expit(-margin))[:, None]
+    inverse = np.linalg.inv(np.linalg.qr(np.vstack([root, np.diag(np.sqrt(ridge))]), mode="r"))
+    return np.linalg.norm(gradient @ inverse), np.linalg.norm(to_params @ inverse, axis=1)
+
+
+def separation(A, y):
+    """By linear programmes on a full-rank design: the separated rows, and each coefficient's limit (0 if finite)."""
+    signed = A * (2 * y - 1)[:, None]
+    rows, columns = signed.shape
+    best = linprog(
+        np.r_[np.zeros(columns), -np.ones(rows)],
+        A_ub=np.hstack([-signed, np.eye(rows)]),
+        b_ub=np.zeros(rows),
+        bounds=[(None, None)] * columns + [(0, 1)] * rows,
+    )
+    separated, limits = best.x[columns:] > 0.5, np.zeros(columns)
+    for column in range(columns if separated.any() else 0):
+        up, down = (
+            linprog(-sign * np.eye(columns)[column], A_ub=-signed, b_ub=np.zeros(rows), bounds=(-1, 1)).fun < -1e-7
+            for sign in (1, -1)
+        )
+        limits[column] = np.nan if up and down else np.inf if up else -np.inf if down else 0
+    return separated, limits
