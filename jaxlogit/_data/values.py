@@ -14,7 +14,7 @@ NUMBER_TYPES = (numbers.Real, decimal.Decimal, np.bool_)
 
 def is_missing(value: Any) -> bool:
     """None, NaN, NaT or pandas' NA, which alone is neither equal nor unequal to itself."""
-    return value is None or (value == value) is not True and (value == value) is not np.True_
+    return value is None or ((value == value) is not True and (value == value) is not np.True_)
 
 
 def missing_error(place: str, row: int, value: Any = None) -> ValueError:
@@ -90,7 +90,9 @@ def series_numbers(series: nw.Series, place: str) -> np.ndarray:
             "Convert it to one 0/1 column for each level but one."
         )
     if series.dtype.is_temporal():
-        raise TypeError(f"{place} holds times such as {series[0]}. Convert it to a number of days or seconds.")
+        raise TypeError(
+            f"{place} holds times such as {series[0]}. Convert it to a number of days or seconds."
+        )
     return as_numbers(series.to_numpy()[:, None], lambda _: place)[:, 0]
 
 

@@ -24,12 +24,16 @@ class Design:
         self.weights = np.broadcast_to(1.0, data.target.shape) if data.weights is None else data.weights
         self.live = self.weights > 0
         self.batch = max(2 * data.features.width, 500)
-        self.origin = np.r_[0.0, coordinates.centre / coordinates.scale]  # added back, gives the stored values
+        self.origin = np.r_[
+            0.0, coordinates.centre / coordinates.scale
+        ]  # added back, gives the stored values
         self.rounding = np.r_[0.0, data.features.rounding()]
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         cells = np.asarray(self.data.features.matrix[indices], dtype=np.float64)
-        return np.column_stack([np.ones(len(cells)), (cells - self.coordinates.centre) / self.coordinates.scale])
+        return np.column_stack(
+            [np.ones(len(cells)), (cells - self.coordinates.centre) / self.coordinates.scale]
+        )
 
     def margins(self, point: np.ndarray) -> np.ndarray:
         """Every row times `point`, without the offset."""
@@ -44,7 +48,11 @@ class Design:
     def distances(self, points: np.ndarray) -> np.ndarray:
         """How far each row is from being orthogonal to the columns of `points`. Up to 1 is rounding."""
         used = np.flatnonzero(points[1:].any(axis=1))
-        noise, centre, scale = self._noise(points), self.coordinates.centre[used], self.coordinates.scale[used, None]
+        noise, centre, scale = (
+            self._noise(points),
+            self.coordinates.centre[used],
+            self.coordinates.scale[used, None],
+        )
         slopes, slope_noise = points[1 + used] / scale, noise[1 + used] / scale
 
         def work(cells: Any, _: slice) -> Any:
@@ -64,7 +72,9 @@ class Design:
         """The weighted Gram matrix of all rows along the columns of `basis`."""
         times, total = self.coordinates.multiplier(basis), np.zeros((basis.shape[1],) * 2)
         size = max(self.batch, 2000)
-        for part in scan(self.data.features, lambda cells, rows: times(cells) * np.sqrt(self.weights[rows, None]), size):
+        for part in scan(
+            self.data.features, lambda cells, rows: times(cells) * np.sqrt(self.weights[rows, None]), size
+        ):
             total += part.T @ part
         return total
 

@@ -40,7 +40,10 @@ def dependencies_among(design: Design, indices: np.ndarray, free: np.ndarray) ->
             overlap = axes[:rank] @ residual
             residual -= overlap @ axes[:rank]
             recipe[:column] -= overlap @ recipes[:rank, :column]
-        length, tolerance = np.linalg.norm(residual), RANK_TOLERANCE * spreads[column] + np.abs(recipe) @ noise
+        length, tolerance = (
+            np.linalg.norm(residual),
+            RANK_TOLERANCE * spreads[column] + np.abs(recipe) @ noise,
+        )
         if length > tolerance and rank < most:
             axes[rank], recipes[rank] = residual / length, recipe / length
             sensitivity += recipes[rank] ** 2
@@ -52,7 +55,9 @@ def dependencies_among(design: Design, indices: np.ndarray, free: np.ndarray) ->
         dropped.append(column)
         directions.append(recipe * by_column)
         intercepts.append(intercept if abs(intercept) > doubt else 0.0)
-    return Dependencies(np.array(dropped, dtype=int), np.reshape(directions, (-1, width)).T, np.array(intercepts))
+    return Dependencies(
+        np.array(dropped, dtype=int), np.reshape(directions, (-1, width)).T, np.array(intercepts)
+    )
 
 
 def generic_mix(directions: np.ndarray) -> np.ndarray:

@@ -60,7 +60,11 @@ def check_gradient(
     >>> jl.check_gradient(beta, X, y, intercept=True, gradient=flipped).passed
     False
     """
-    intercept, points, seed = flag(intercept, "intercept"), whole_number(points, "points", 1), whole_number(seed, "seed", 0)
+    intercept, points, seed = (
+        flag(intercept, "intercept"),
+        whole_number(points, "points", 1),
+        whole_number(seed, "seed", 0),
+    )
     if gradient is not None and not callable(gradient):
         raise TypeError(f"gradient must be a function of (beta, X, y), but is a {type(gradient).__name__}.")
     device = choose_device(device, X)
@@ -69,29 +73,45 @@ def check_gradient(
     beta = read_params(beta, "beta", features.width, intercept)
     require_finite(features)
     typical, largest = _column_sizes(features)
-    seeded = np.random.default_rng(seed).standard_normal((points, len(beta))) / typical[shown] * 1.5 / len(beta) ** 0.5
+    seeded = (
+        np.random.default_rng(seed).standard_normal((points, len(beta)))
+        / typical[shown]
+        * 1.5
+        / len(beta) ** 0.5
+    )
     dtype = np.float32 if gradient and features.rounding().max(initial=0) >= SINGLE else np.float64
     betas = np.vstack([beta, seeded]).astype(dtype).astype(np.float64)  # all methods get the very same points
 
-    size = block_rows(data, CACHE_CELLS if is_host(device) else DEVICE_CELLS // 8, most=256 if is_host(device) else 1 << 16)
+    size = block_rows(
+        data, CACHE_CELLS if is_host(device) else DEVICE_CELLS // 8, most=256 if is_host(device) else 1 << 16
+    )
     spans = split_blocks(features.rows, size, 3 * ROW_WORK * (features.width + 1))
     tasks = list(itertools.product(enumerate(np.pad(betas, [(0, 0), (1 - intercept, 0)])), spans))
     totals = np.zeros((6, len(betas), features.width + 1))
     with computing_on(device), progress_bar(progress, "check", "tiles", len(tasks)) as bar:
         blocks = lay_out(data, Coordinates.unchanged(features.width), device)
-        parts = run_tasks(lambda task: np.asarray(_compare(blocks, task[1], task[0][1], NUDGE / largest, size)), tasks, device)
+        parts = run_tasks(
+            lambda task: np.asarray(_compare(blocks, task[1], task[0][1], NUDGE / largest, size)),
+            tasks,
+            device,
+        )
         for ((index, _), _), part in zip(tasks, parts, strict=True):
             totals[:, index] += part
             bar.update()
     automatic, analytic, differences, term_noise, term_sizes, difference_noise = totals[:, :, shown]
     rounding = term_noise + np.sqrt(features.rows) / 2 * term_sizes  # in each term, then in their sum
     gradients = {"by hand": analytic, "finite differences": differences}
-    tolerances = {"by hand": 2 * DOUBLE * rounding, "finite differences": 2 * DOUBLE * rounding + difference_noise}
+    tolerances = {
+        "by hand": 2 * DOUBLE * rounding,
+        "finite differences": 2 * DOUBLE * rounding + difference_noise,
+    }
     if gradient is not None:
         gradients["your gradient"], epsilon = _call(gradient, betas.astype(dtype), X, features, y, intercept)
         tolerances["your gradient"] = (epsilon + DOUBLE) * rounding
         if automatic.any() and not (tolerances["your gradient"] < COARSEST * np.abs(automatic)).any():
-            raise ValueError("gradient works at too low a precision for these rows to verify it. Use float64, or fewer rows.")
+            raise ValueError(
+                "gradient works at too low a precision for these rows to verify it. Use float64, or fewer rows."
+            )
     return GradientCheck(list(features.names(intercept)), betas, automatic, gradients, tolerances)
 
 
@@ -104,7 +124,9 @@ def _column_sizes(features: Features) -> tuple[np.ndarray, np.ndarray]:
     sizes, counts, largest = np.zeros((3, features.width))
     for part in scan(features, work):
         sizes, counts, largest = sizes + part[0], counts + part[1], np.maximum(largest, part[2])
-    return np.r_[1, np.where(counts, sizes / np.maximum(counts, 1), 1)], np.r_[1, np.where(counts, largest, 1)]
+    return np.r_[1, np.where(counts, sizes / np.maximum(counts, 1), 1)], np.r_[
+        1, np.where(counts, largest, 1)
+    ]
 
 
 @functools.partial(jax.jit, static_argnames="size")
@@ -134,7 +156,9 @@ def _compare(blocks: Blocks, span: Array, point: Array, steps: Array, size: int)
     return over_blocks(on_block, blocks, size, span)
 
 
-def _call(gradient: Any, betas: np.ndarray, X: Any, features: Features, y: Any, intercept: bool) -> tuple[np.ndarray, float]:
+def _call(
+    gradient: Any, betas: np.ndarray, X: Any, features: Features, y: Any, intercept: bool
+) -> tuple[np.ndarray, float]:
     """The user's gradient at each of `betas`, and the rounding unit of the precision that it worked in."""
     xp: Any = jnp if isinstance(X, jax.Array) else np
     with jax.enable_x64(True):

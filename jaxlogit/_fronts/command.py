@@ -61,7 +61,10 @@ def _timed(work: Callable[[], Result]) -> tuple[Result, float]:
 def _run(rows: int, features: int, seed: int, device_name: str | None) -> int:
     device = choose_device(device_name)
     (X, y, truth), generation = _timed(lambda: make_data(rows, features, seed=seed, device=device))
-    print(f"Data: {rows:,} rows by {features:,} features, {X.dtype}, {X.nbytes / 1e6:,.1f} MB, on {device}", flush=True)
+    print(
+        f"Data: {rows:,} rows by {features:,} features, {X.dtype}, {X.nbytes / 1e6:,.1f} MB, on {device}",
+        flush=True,
+    )
 
     sample = min(rows, CHECKED_ROWS, CHECKED_CELLS // features)
     check = check_gradient(truth, X[:sample], y[:sample], intercept=True, device=device)
@@ -95,4 +98,6 @@ def _comparison(result: Fit, truth: np.ndarray) -> Summary:
         covered = np.count_nonzero(np.abs(misses) < 1.96)
         notes.append(f"The truth is inside {covered:,} of the {len(truth):,} 95% intervals.")
     heading = [f"Fit {result.status}, log-likelihood {result.log_likelihood:,.3f}"]
-    return Summary(heading, ["", "truth", "estimate", "std error", "errors off"], rows, [*notes, *result._notes])
+    return Summary(
+        heading, ["", "truth", "estimate", "std error", "errors off"], rows, [*notes, *result._notes]
+    )

@@ -12,7 +12,7 @@ from jax import Array
 from jaxlogit._data.dataset import Dataset, read_dataset
 from jaxlogit._data.features import Features
 from jaxlogit._data.values import read_numbers
-from jaxlogit._likelihood.loss import dot, row_loss
+from jaxlogit._likelihood.loss import row_loss
 from jaxlogit._results.model import Model, require_matching
 from jaxlogit._sweep.blocks import Block, Blocks, block_rows, lay_out
 from jaxlogit._sweep.coordinates import Coordinates
@@ -66,13 +66,19 @@ def likelihood_grid(
     """
     first, second = read_numbers(first, "first").copy(), read_numbers(second, "second").copy()
     if at is not None and not isinstance(at, Model):
-        raise TypeError(f"at must be a Fit or a Training, but is a {type(at).__name__}. Pass what fit or train gave.")
+        raise TypeError(
+            f"at must be a Fit or a Training, but is a {type(at).__name__}. Pass what fit or train gave."
+        )
     if at is not None and positive is not None:
         raise ValueError("positive has no meaning with at, whose positive class is used. Drop one of them.")
     device, points = choose_device(device, X), len(first) * len(second)
     require_memory(2 * 8 * points, None, f"A {len(first):,} by {len(second):,} grid", "Pass fewer values.")
     known = {} if at is None else {"columns": at.columns, "classes": at.classes}
-    data = _plane(read_dataset(X, y, weights=weights, trials=trials, offset=offset, positive=positive, **known), at, axes)
+    data = _plane(
+        read_dataset(X, y, weights=weights, trials=trials, offset=offset, positive=positive, **known),
+        at,
+        axes,
+    )
 
     size = block_rows(data, 2 * (TILE_ROWS if is_host(device) else DEVICE_TILE_ROWS))
     batch = TILE_POINTS * TILES_PER_TASK
@@ -85,7 +91,9 @@ def likelihood_grid(
         def work(task: tuple[int, np.ndarray]) -> np.ndarray:
             down, across = np.divmod((task[0] + np.arange(batch)) % points, len(first))
             tiles = np.stack([first[across], second[down]]).reshape(2, TILES_PER_TASK, TILE_POINTS)
-            return np.asarray(_losses(blocks, task[1], tiles, points - task[0], size)).ravel()[: points - task[0]]
+            return np.asarray(_losses(blocks, task[1], tiles, points - task[0], size)).ravel()[
+                : points - task[0]
+            ]
 
         for (start, _), part in zip(tasks, run_tasks(work, tasks, device), strict=True):
             losses[start : start + batch] += part
@@ -97,10 +105,12 @@ def likelihood_grid(
 def _losses(blocks: Blocks, span: Array, tiles: Array, wanted: Array, size: int) -> Array:
     def on_tile(index: Array, losses: Array) -> Array:
         def on_block(rows: Block) -> Array:
-            def row_losses(one: Array, other: Array) -> Array:
-                return row_loss(one * rows.cells[:, 0] + other * rows.cells[:, 1] + rows.offset, rows.target)
+            def loss(one: Array, other: Array) -> Array:
+                # Written out, this is one fused loop; `kernels.loss` would store the tile between products.
+                margin = one * rows.cells[:, 0] + other * rows.cells[:, 1] + rows.offset
+                return (rows.weights * row_loss(margin, rows.target)).sum()
 
-            return dot(jax.vmap(row_losses)(*tiles[:, index]), rows.weights)
+            return jax.vmap(loss)(*tiles[:, index])
 
         return losses.at[index].set(over_blocks(on_block, blocks, size, span))
 
@@ -124,7 +134,9 @@ def _plane(data: Dataset, at: Model | None, axes: Any) -> Dataset:
     if at is not None:
         held = np.r_[np.zeros(int(skipped)), at.finite_params]
         held[chosen] = 0
-        offset = Coordinates.unchanged(features.width).margins(features, held) + (0 if offset is None else offset)
+        offset = Coordinates.unchanged(features.width).margins(features, held) + (
+            0 if offset is None else offset
+        )
     matrix = np.ones((features.rows, 2))
     for column, entry in enumerate(chosen):
         if entry:
@@ -139,7 +151,9 @@ def _positions(axes: Any, names: tuple[str, ...]) -> list[int]:
         if isinstance(axis, int | np.integer) and -len(names) <= axis < len(names):
             return int(axis) % len(names)
         shown = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
-        raise ValueError(f"axes has {axis!r}, which is not a param. Use a position below {len(names)} or one of {shown}.")
+        raise ValueError(
+            f"axes has {axis!r}, which is not a param. Use a position below {len(names)} or one of {shown}."
+        )
 
     positions = [position(axis) for axis in axes] if np.ndim(axes) == 1 else []
     if len(positions) != 2 or positions[0] == positions[1]:

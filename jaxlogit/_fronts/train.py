@@ -60,9 +60,15 @@ def train(
     <Training of P(y = 1) after 10,000 steps: x0=4.95176>
     """
     if not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
-        raise TypeError(f"optimizer must be an optax optimizer such as optax.adam(0.1), but is {optimizer!r}.")
+        raise TypeError(
+            f"optimizer must be an optax optimizer such as optax.adam(0.1), but is {optimizer!r}."
+        )
     steps, record = whole_number(steps, "steps", 0), whole_number(record, "record", 1)
-    intercept, alpha, seed = flag(intercept, "intercept"), real_number(alpha, "alpha", 0), whole_number(seed, "seed", 0)
+    intercept, alpha, seed = (
+        flag(intercept, "intercept"),
+        real_number(alpha, "alpha", 0),
+        whole_number(seed, "seed", 0),
+    )
     batch_size = None if batch_size is None else whole_number(batch_size, "batch_size", 1)
     device = choose_device(device, X)
     data = read_dataset(X, y, weights=weights, offset=offset, positive=positive)
@@ -84,10 +90,11 @@ def train(
             total = float(cumulative[-1])
     with computing_on(device):
         blocks = lay_out(data, Coordinates.unchanged(width), device, whole=True)
-        problem = Problem(blocks, total, cumulative, np.r_[0, np.full(width, alpha)], np.uint64(seed), marks)
+        slots = np.pad(marks, (0, -record % 128), "edge")  # so that other step counts reuse the program
+        problem = Problem(blocks, total, cumulative, np.r_[0, np.full(width, alpha)], np.uint64(seed), slots)
         plan = Plan(optimizer, intercept, _block_rows(data, device), batch_size)
         ended = _run(plan, jax.device_put(problem, device), start, steps, progress)
-    history = np.array(ended.history)
+    history = np.array(ended.history)[:record]
     if not ended.finite:
         require_finite(data.features)
         failed = min(int(ended.recorded) - (int(ended.step) - 1 in marks), record - 1)
@@ -98,7 +105,9 @@ def train(
         )
     params = history[-1, 1:].copy()
     path = History(marks, history[:, 0], history[:, 1:])
-    return Training(params, params, data.classes, path, intercept, data.offset is not None, data.features.columns)
+    return Training(
+        params, params, data.classes, path, intercept, data.offset is not None, data.features.columns
+    )
 
 
 def _block_rows(data: Dataset, device: Device) -> int:

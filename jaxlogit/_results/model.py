@@ -93,11 +93,15 @@ def require_matching(model: Model, features: Features, offset: Any) -> None:
             "Pass the same columns; a single row must have shape (1, columns)."
         )
     if model.has_offset and offset is None:
-        raise ValueError("The model was trained with an offset, so it needs one here. Pass offset=, or offset=0 for none.")
+        raise ValueError(
+            "The model was trained with an offset, so it needs one here. Pass offset=, or offset=0 for none."
+        )
 
 
 class Training(Model):
     """Where `train` stopped. It predicts as a `Fit` does, but claims no optimum and has no errors."""
 
     def __repr__(self) -> str:
-        return f"<Training of {self._headline()} after {self.history.step[-1]:,} steps: {self._shown_params()}>"
+        return (
+            f"<Training of {self._headline()} after {self.history.step[-1]:,} steps: {self._shown_params()}>"
+        )

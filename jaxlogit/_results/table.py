@@ -26,7 +26,9 @@ class Summary:
 
     def _repr_html_(self) -> str:
         def row(cells: list[str], tag: str) -> str:
-            numbers = "".join(f'<{tag} style="text-align:right">{html.escape(cell)}</{tag}>' for cell in cells[1:])
+            numbers = "".join(
+                f'<{tag} style="text-align:right">{html.escape(cell)}</{tag}>' for cell in cells[1:]
+            )
             return f'<tr><th style="text-align:left">{html.escape(cells[0])}</th>{numbers}</tr>'
 
         def paragraph(lines: list[str]) -> str:
@@ -44,4 +46,7 @@ def _printable(text: str) -> str:
 
 
 def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+    return sum(
+        0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF")
+        for char in text
+    )

@@ -74,14 +74,18 @@ def trusted(
         return curvature if curvature.inflation <= limit else None
 
 
-def measure(objective: Objective, point: np.ndarray, free: np.ndarray, stride: int, *, single: bool) -> Curvature | None:
+def measure(
+    objective: Objective, point: np.ndarray, free: np.ndarray, stride: int, *, single: bool
+) -> Curvature | None:
     """Curvature from one plain Hessian, in float32 if `single`. None if that is too poor to trust."""
     dtype: Any = np.float32 if single else np.float64
     limit = MOST_INFLATION_IN_FLOAT32 if single else MOST_INFLATION
     return trusted(point, stride, objective.hessian(point, stride, dtype=dtype), free, limit)
 
 
-def measure_exactly(objective: Objective, point: np.ndarray, free: np.ndarray, floor: float = 0.0) -> Curvature | None:
+def measure_exactly(
+    objective: Objective, point: np.ndarray, free: np.ndarray, floor: float = 0.0
+) -> Curvature | None:
     """Curvature from all rows, as accurate as a QR decomposition of them. None if it is singular.
 
     Where the plain Hessian is ill-conditioned, a rough factor of it whitens the rows for another pass.

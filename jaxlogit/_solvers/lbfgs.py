@@ -36,7 +36,9 @@ def _empty_memory(width: int) -> Any:
     return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
 
 
-def walk(evaluate: Callable[[np.ndarray], Sums], point: np.ndarray, sums: Sums, whitener: np.ndarray) -> Iterator[Visit]:
+def walk(
+    evaluate: Callable[[np.ndarray], Sums], point: np.ndarray, sums: Sums, whitener: np.ndarray
+) -> Iterator[Visit]:
     """Yield each accepted point, from `point` and its `sums` on, until a line search fails."""
     memory, position = _empty_memory(len(point)), np.zeros(len(point))
     while True:

@@ -29,7 +29,7 @@ class Problem(NamedTuple):
     cumulative_weights: Any | None  # for drawing minibatches
     strength: Any
     seed: Any
-    marks: Any  # the steps to record; the last is the end
+    marks: Any  # the steps to record
 
 
 class Progress(NamedTuple):
@@ -53,7 +53,9 @@ def compile_loop(plan: Plan) -> tuple[Callable[..., Progress], Callable[..., Pro
             loss, gradient = evaluate(progress.params)
         else:
             known = Sums(searched.value, searched.grad)
-            loss, gradient = lax.cond(jnp.isfinite(known.loss), lambda: known, lambda: evaluate(progress.params))
+            loss, gradient = lax.cond(
+                jnp.isfinite(known.loss), lambda: known, lambda: evaluate(progress.params)
+            )
 
         def value_fn(params: Array) -> Array:
             """The loss in a form whose `jax.grad` is the pass's own, so a line search reads X once a trial."""
@@ -78,10 +80,14 @@ def compile_loop(plan: Plan) -> tuple[Callable[..., Progress], Callable[..., Pro
         history = jnp.zeros((len(problem.marks), len(params) + 1))
         first = Progress(0, params, optimizer.init(params), True, 0, history)
         # Some optimizers widen a float32 in their state at the first step, which a loop does not allow.
-        return jax.tree.map(lambda leaf, later: jnp.asarray(leaf, later.dtype), first, jax.eval_shape(update, first, problem))
+        return jax.tree.map(
+            lambda leaf, later: jnp.asarray(leaf, later.dtype), first, jax.eval_shape(update, first, problem)
+        )
 
     def advance(progress: Progress, problem: Problem, stop: Array) -> Progress:
-        return lax.while_loop(lambda now: now.finite & (now.step < stop), lambda now: update(now, problem), progress)
+        return lax.while_loop(
+            lambda now: now.finite & (now.step < stop), lambda now: update(now, problem), progress
+        )
 
     return jax.jit(begin), jax.jit(advance)
 
@@ -94,7 +100,11 @@ def _batch_objective(plan: Plan, problem: Problem, step: Array) -> Callable[[Arr
         draws = jax.random.uniform(key, (plan.batch_size,)) * problem.total_weight
         # A weight means a repeated row, so it sets how often the row is drawn, and then counts once.
         weighted = problem.cumulative_weights is not None
-        chosen = jnp.searchsorted(problem.cumulative_weights, draws, side="right") if weighted else draws.astype(int)
+        chosen = (
+            jnp.searchsorted(problem.cumulative_weights, draws, side="right")
+            if weighted
+            else draws.astype(int)
+        )
         batch = problem.blocks.take(chosen)._replace(weights=jnp.ones(plan.batch_size))
 
     def evaluate(params: Array) -> Sums:
@@ -102,7 +112,9 @@ def _batch_objective(plan: Plan, problem: Problem, step: Array) -> Callable[[Arr
         on_rows = functools.partial(kernels.loss_and_gradient, point)
         sums = over_blocks(on_rows, problem.blocks, plan.block_rows) if batch is None else on_rows(batch)
         count = plan.batch_size or problem.total_weight
-        loss, gradient = kernels.with_penalty(Sums(sums.loss / count, sums.gradient / count), point, problem.strength)
+        loss, gradient = kernels.with_penalty(
+            Sums(sums.loss / count, sums.gradient / count), point, problem.strength
+        )
         return Sums(loss, gradient if plan.intercept else gradient[1:])
 
     return evaluate

@@ -64,7 +64,14 @@ class Blocks:
         start = jnp.minimum(index * size, self.extent[1] - size)
         target, weights, offset = self._per_row(size, lambda vector: _slice(vector, start, size))
         weights = jnp.where(jnp.arange(size) >= index * size - start, weights, 0)
-        return Block(self._cells(start, size), self.shift_and_factor[1], self.layout == "columns", target, weights, offset)
+        return Block(
+            self._cells(start, size),
+            self.shift_and_factor[1],
+            self.layout == "columns",
+            target,
+            weights,
+            offset,
+        )
 
     def take(self, indices: Array) -> Block:
         """The rows at `indices`, from blocks that were laid out `whole`."""
@@ -102,13 +109,17 @@ class Blocks:
 
         def from_window(window: Array, origin: Array) -> Array:
             if self.layout == "packed":
-                return self._centred(_slice(window, origin + start * width, size * width).reshape(size, width))
+                return self._centred(
+                    _slice(window, origin + start * width, size * width).reshape(size, width)
+                )
             return self._centred(_slices(window, origin + pitch * (start + jnp.arange(size)), width))
 
         if len(self.windows) == 1:
             return from_window(head, head_origin)
         in_head = head_origin + pitch * (start + size) <= len(head)
-        return lax.cond(in_head, lambda: from_window(head, head_origin), lambda: from_window(tail, tail_origin))
+        return lax.cond(
+            in_head, lambda: from_window(head, head_origin), lambda: from_window(tail, tail_origin)
+        )
 
 
 def _slice(array: Array, start: Array, size: int) -> Array:

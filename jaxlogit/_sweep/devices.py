@@ -57,4 +57,6 @@ def require_memory(size: int, device: Device, what: str, cure: str) -> None:
         stats = device.memory_stats()
         free = stats["bytes_limit"] - stats["bytes_in_use"]
     if size > 0.9 * free:
-        raise ValueError(f"{what} needs {size / 1e9:,.1f} GB, but {device or 'the host'} has {free / 1e9:,.1f} GB free. {cure}")
+        raise ValueError(
+            f"{what} needs {size / 1e9:,.1f} GB, but {device or 'the host'} has {free / 1e9:,.1f} GB free. {cure}"
+        )

@@ -24,7 +24,9 @@ class Hessian(NamedTuple):
 def merge(one: Any, other: Any) -> Any:
     """The result for two sets of rows, from NumPy or JAX results for each."""
     if isinstance(one, Hessian):
-        return Hessian(one.matrix + other.matrix, one.radius.__array_namespace__().maximum(one.radius, other.radius))
+        return Hessian(
+            one.matrix + other.matrix, one.radius.__array_namespace__().maximum(one.radius, other.radius)
+        )
     if isinstance(one, Sums):
         return Sums(one.loss + other.loss, one.gradient + other.gradient)
     return tuple(map(merge, one, other)) if isinstance(one, tuple) else one + other
@@ -56,7 +58,9 @@ def with_penalty(sums: Sums, point: Array, strength: Array) -> Sums:
     return Sums(sums.loss + penalty, sums.gradient + gradient)
 
 
-def hessian(point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = None, dtype: Any = jnp.float64) -> Hessian:
+def hessian(
+    point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = None, dtype: Any = jnp.float64
+) -> Hessian:
     """The loss's Hessian, along the columns of `basis` if given. `floor` bounds each row's curvature below."""
     curvature = jnp.maximum(row_curvature(margins(point, rows)), floor)
     sizes = jnp.sqrt(rows.weights * curvature)
@@ -67,7 +71,9 @@ def hessian(point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = N
 
 def score_products(point: Array, rows: Block, basis: Array) -> Array:
     """The sum over rows of the outer product of each row's gradient: the middle of a sandwich."""
-    columns = _in_basis(rows.columns(rows.weights * row_slope(margins(point, rows), rows.target)), basis, jnp.float64)
+    columns = _in_basis(
+        rows.columns(rows.weights * row_slope(margins(point, rows), rows.target)), basis, jnp.float64
+    )
     return dot(columns, columns.T)
 
 

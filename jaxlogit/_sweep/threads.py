@@ -27,7 +27,9 @@ _BLAS_LOCK = threading.Lock()  # overlapping limits would restore each other's v
 _blas = functools.cache(ThreadpoolController)
 
 
-def split_blocks(rows: int, size: int, row_work: float, threads: int = 1, stride: int = 1) -> list[np.ndarray]:
+def split_blocks(
+    rows: int, size: int, row_work: float, threads: int = 1, stride: int = 1
+) -> list[np.ndarray]:
     """Share every stride-th block of `size` rows among tasks of (first block, count, stride)."""
     count = len(range(stride // 2, -(-rows // size), stride))
     work = int(count * size * row_work)
@@ -37,7 +39,9 @@ def split_blocks(rows: int, size: int, row_work: float, threads: int = 1, stride
     return [np.array([stride // 2 + low * stride, high - low, stride]) for low, high in edges]
 
 
-def run_tasks(work: Callable[[Task], Result], tasks: Sequence[Task], device: Device, *, in_turn: bool = False) -> Iterator[Result]:
+def run_tasks(
+    work: Callable[[Task], Result], tasks: Sequence[Task], device: Device, *, in_turn: bool = False
+) -> Iterator[Result]:
     """Yield `work(task)` in order. Few tasks wait at a time, so memory is bounded and Ctrl-C is prompt."""
     run = computing_on(device)(work)
     if in_turn or len(tasks) == 1 or not is_host(device):
