@@ -75,8 +75,7 @@ def grid(rows, side):
 
     def numpy():
         return [
-            -np.logaddexp(0, -np.outer(values, signed[:, 0]) - other * signed[:, 1]).sum(axis=1)
-            for other in values
+            -np.logaddexp(0, -np.outer(values, signed[:, 0]) - other * signed[:, 1]).sum(axis=1) for other in values
         ]
 
     report(

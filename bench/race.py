@@ -58,9 +58,7 @@ def contender(fit, folder):
 
 def peer_seconds(fit, tolerances, folder, distance, best):
     """Warm seconds at the loosest tolerance that is accurate enough, or inf."""
-    cap = (
-        max(CAP_FACTOR * best, LEAST_CAP) + 1 if best < np.inf else None
-    )  # the extra second is for compiling
+    cap = max(CAP_FACTOR * best, LEAST_CAP) + 1 if best < np.inf else None  # the extra second is for compiling
     with contextlib.suppress(TimeoutError), contender(fit, folder) as ask:
         for tolerance in tolerances:
             params, seconds = ask(timed, tolerance, cap)
@@ -101,9 +99,7 @@ def main():
     parser.add_argument("--only", type=int, nargs="+", default=range(len(PROBLEMS)), help="problems, from 0")
     parser.add_argument("--order", choices="CF", default="C", help="X's memory order")
     options = parser.parse_args()
-    print(
-        "Seconds. 's' marks a time with a StandardScaler, and '–' a peer that did not arrive within the cap.\n"
-    )
+    print("Seconds. 's' marks a time with a StandardScaler, and '–' a peer that did not arrive within the cap.\n")
     print_header("problem", "lead", "jaxlogit", "with errors", "first call", *contenders.PEERS)
     with tempfile.TemporaryDirectory() as folder:
         leads = [race(PROBLEMS[index], options.order, Path(folder)) for index in options.only]

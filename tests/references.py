@@ -56,8 +56,7 @@ def separation(A, y):
     separated, limits = best.x[columns:] > 0.5, np.zeros(columns)
     for column in range(columns if separated.any() else 0):
         up, down = (
-            linprog(-sign * np.eye(columns)[column], A_ub=-signed, b_ub=np.zeros(rows), bounds=(-1, 1)).fun
-            < -1e-7
+            linprog(-sign * np.eye(columns)[column], A_ub=-signed, b_ub=np.zeros(rows), bounds=(-1, 1)).fun < -1e-7
             for sign in (1, -1)
         )
         limits[column] = np.nan if up and down else np.inf if up else -np.inf if down else 0

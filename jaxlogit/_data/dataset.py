@@ -34,9 +34,7 @@ class Dataset:
 
     def require_trainable(self, intercept: bool) -> None:
         if not (intercept or self.features.width):
-            raise ValueError(
-                "X has no columns and intercept is False, so there is nothing to fit. Change one."
-            )
+            raise ValueError("X has no columns and intercept is False, so there is nothing to fit. Change one.")
         negative, positive = self.class_weights()
         if negative == 0 or positive == 0:
             among = "y" if self.weights is None else "the rows of y whose weights and trials are above 0"
@@ -72,9 +70,7 @@ def read_dataset(
         target, classes = read_labels(y, rows, positive, classes)
     else:
         if positive is not None:
-            raise ValueError(
-                "positive has no meaning with trials, where y counts successes. Drop one of them."
-            )
+            raise ValueError("positive has no meaning with trials, where y counts successes. Drop one of them.")
         trials = _counts(trials, "trials", rows, "must be a whole number, 0 or more")
         successes = _counts(y, "y", rows, "with trials it must count successes: a whole number, not a share")
         require(successes <= trials, successes, "y", "cannot exceed that row's trials")

@@ -42,9 +42,7 @@ class Features:
 @functools.cache
 def _rounding(dtype: np.dtype) -> float:
     double = 64 * float(np.finfo(np.float64).eps)  # leaves room for a trip through 15-digit text
-    return (
-        max(double, float(np.finfo(np.float32).eps)) if dtype.kind == "f" and dtype.itemsize < 8 else double
-    )
+    return max(double, float(np.finfo(np.float32).eps)) if dtype.kind == "f" and dtype.itemsize < 8 else double
 
 
 def _place(columns: tuple[str, ...] | None, column: int) -> str:

@@ -101,9 +101,7 @@ def _choose_classes(ordered: list[Any], positive: Any) -> Classes:
         return ordered[0], ordered[1]
     if positive == ordered[0]:
         return ordered[1], ordered[0]
-    raise ValueError(
-        f"positive is {positive!r}, but y holds {ordered[0]!r} and {ordered[1]!r}. Name one of them."
-    )
+    raise ValueError(f"positive is {positive!r}, but y holds {ordered[0]!r} and {ordered[1]!r}. Name one of them.")
 
 
 def _probabilities(values: np.ndarray, positive: Any) -> np.ndarray:
@@ -115,7 +113,5 @@ def _probabilities(values: np.ndarray, positive: Any) -> np.ndarray:
             "Give probabilities from 0 to 1, or two labels that are not fractions."
         )
     if positive is not None and positive != 1:
-        raise ValueError(
-            "positive has no meaning when y holds probabilities. Drop it, and pass 1 - y to flip them."
-        )
+        raise ValueError("positive has no meaning when y holds probabilities. Drop it, and pass 1 - y to flip them.")
     return values

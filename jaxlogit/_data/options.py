@@ -42,9 +42,7 @@ def read_params(value: Any, name: str, width: int, intercept: bool) -> np.ndarra
     """One coefficient for each of `width` columns, after the intercept if there is one."""
     params = read_numbers([value] if np.isscalar(value) else value, name)
     if len(params) != width + intercept:
-        cure = (
-            "Give the intercept first, then one value a column." if intercept else "Give one value a column."
-        )
+        cure = "Give the intercept first, then one value a column." if intercept else "Give one value a column."
         if len(params) == width + 1:
             cure = "If its first value is an intercept, pass intercept=True."
         raise ValueError(f"{name} has {len(params)} values, but X has {width} columns. {cure}")

@@ -90,9 +90,7 @@ def series_numbers(series: nw.Series, place: str) -> np.ndarray:
             "Convert it to one 0/1 column for each level but one."
         )
     if series.dtype.is_temporal():
-        raise TypeError(
-            f"{place} holds times such as {series[0]}. Convert it to a number of days or seconds."
-        )
+        raise TypeError(f"{place} holds times such as {series[0]}. Convert it to a number of days or seconds.")
     return as_numbers(series.to_numpy()[:, None], lambda _: place)[:, 0]
 
 

@@ -20,9 +20,7 @@ def _nearest_combination(rows: np.ndarray, target: np.ndarray) -> tuple[np.ndarr
 
 def _nearest_to_origin(rows: np.ndarray) -> tuple[np.ndarray, float]:
     """The same, for the point of the rows' convex hull that is nearest the origin."""
-    return _nearest_combination(
-        np.column_stack([rows, np.ones(len(rows))]), np.r_[np.zeros(rows.shape[1]), 1]
-    )
+    return _nearest_combination(np.column_stack([rows, np.ones(len(rows))]), np.r_[np.zeros(rows.shape[1]), 1])
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:

@@ -24,16 +24,12 @@ class Design:
         self.weights = np.broadcast_to(1.0, data.target.shape) if data.weights is None else data.weights
         self.live = self.weights > 0
         self.batch = max(2 * data.features.width, 500)
-        self.origin = np.r_[
-            0.0, coordinates.centre / coordinates.scale
-        ]  # added back, gives the stored values
+        self.origin = np.r_[0.0, coordinates.centre / coordinates.scale]  # added back, gives the stored values
         self.rounding = np.r_[0.0, data.features.rounding()]
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         cells = np.asarray(self.data.features.matrix[indices], dtype=np.float64)
-        return np.column_stack(
-            [np.ones(len(cells)), (cells - self.coordinates.centre) / self.coordinates.scale]
-        )
+        return np.column_stack([np.ones(len(cells)), (cells - self.coordinates.centre) / self.coordinates.scale])
 
     def margins(self, point: np.ndarray) -> np.ndarray:
         """Every row times `point`, without the offset."""

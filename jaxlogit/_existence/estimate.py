@@ -51,9 +51,7 @@ def estimate(objective: Objective, brief: Brief, start: np.ndarray | None) -> Es
     finite = objective.coordinates.to_params(outcome.point)
     params = finite.copy()
     params[list(collinear)] = np.nan
-    return Estimate(
-        params, finite, outcome.losses[-1], "none", collinear, outcome, (objective, brief.free, outcome)
-    )
+    return Estimate(params, finite, outcome.losses[-1], "none", collinear, outcome, (objective, brief.free, outcome))
 
 
 def _at_limit(
@@ -63,9 +61,7 @@ def _at_limit(
     weights = separation.design.weights * ~separation.rows
     point, loss, solved = np.zeros(len(brief.free)), 0.0, None
     if weights.any():
-        rest = Objective(
-            replace(objective.data, weights=weights), objective.coordinates, 0.0, objective.device
-        )
+        rest = Objective(replace(objective.data, weights=weights), objective.coordinates, 0.0, objective.device)
         brief = replace(brief, free=_without(brief.free, separation.space), exists=True)
         outcome = minimise(rest, brief)
         _require_proof(rest, brief, outcome)

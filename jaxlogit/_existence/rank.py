@@ -55,9 +55,7 @@ def dependencies_among(design: Design, indices: np.ndarray, free: np.ndarray) ->
         dropped.append(column)
         directions.append(recipe * by_column)
         intercepts.append(intercept if abs(intercept) > doubt else 0.0)
-    return Dependencies(
-        np.array(dropped, dtype=int), np.reshape(directions, (-1, width)).T, np.array(intercepts)
-    )
+    return Dependencies(np.array(dropped, dtype=int), np.reshape(directions, (-1, width)).T, np.array(intercepts))
 
 
 def generic_mix(directions: np.ndarray) -> np.ndarray:

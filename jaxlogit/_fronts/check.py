@@ -73,12 +73,7 @@ def check_gradient(
     beta = read_params(beta, "beta", features.width, intercept)
     require_finite(features)
     typical, largest = _column_sizes(features)
-    seeded = (
-        np.random.default_rng(seed).standard_normal((points, len(beta)))
-        / typical[shown]
-        * 1.5
-        / len(beta) ** 0.5
-    )
+    seeded = np.random.default_rng(seed).standard_normal((points, len(beta))) / typical[shown] * 1.5 / len(beta) ** 0.5
     dtype = np.float32 if gradient and features.rounding().max(initial=0) >= SINGLE else np.float64
     betas = np.vstack([beta, seeded]).astype(dtype).astype(np.float64)  # all methods get the very same points
 
@@ -124,9 +119,7 @@ def _column_sizes(features: Features) -> tuple[np.ndarray, np.ndarray]:
     sizes, counts, largest = np.zeros((3, features.width))
     for part in scan(features, work):
         sizes, counts, largest = sizes + part[0], counts + part[1], np.maximum(largest, part[2])
-    return np.r_[1, np.where(counts, sizes / np.maximum(counts, 1), 1)], np.r_[
-        1, np.where(counts, largest, 1)
-    ]
+    return np.r_[1, np.where(counts, sizes / np.maximum(counts, 1), 1)], np.r_[1, np.where(counts, largest, 1)]
 
 
 @functools.partial(jax.jit, static_argnames="size")

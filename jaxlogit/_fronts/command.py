@@ -98,6 +98,4 @@ def _comparison(result: Fit, truth: np.ndarray) -> Summary:
         covered = np.count_nonzero(np.abs(misses) < 1.96)
         notes.append(f"The truth is inside {covered:,} of the {len(truth):,} 95% intervals.")
     heading = [f"Fit {result.status}, log-likelihood {result.log_likelihood:,.3f}"]
-    return Summary(
-        heading, ["", "truth", "estimate", "std error", "errors off"], rows, [*notes, *result._notes]
-    )
+    return Summary(heading, ["", "truth", "estimate", "std error", "errors off"], rows, [*notes, *result._notes])

@@ -80,9 +80,7 @@ def fit(
     max_iterations = whole_number(max_iterations, "max_iterations", 1)
     device, sandwich = choose_device(device, X), sampling_weights is not None
     if sandwich and weights is not None:
-        raise ValueError(
-            "weights and sampling_weights cannot be combined. Pass the one that your weights are."
-        )
+        raise ValueError("weights and sampling_weights cannot be combined. Pass the one that your weights are.")
     data = read_dataset(
         X,
         y,
@@ -108,9 +106,7 @@ def fit(
         rows = data.features.rows if data.weights is None else int(np.count_nonzero(data.weights))
         accuracy = SMALL_ACCURACY if rows <= SMALL_ROWS else ACCURACY
         penalised = alpha > 0
-        brief = Brief(
-            free, accuracy, objective.total_weight / rows, max_iterations, bar.update, penalised, penalised
-        )
+        brief = Brief(free, accuracy, objective.total_weight / rows, max_iterations, bar.update, penalised, penalised)
         try:
             found = estimate(objective, brief, None if init is None else objective.coordinates.to_point(init))
         except ConvergenceError as error:

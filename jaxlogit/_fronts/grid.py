@@ -66,9 +66,7 @@ def likelihood_grid(
     """
     first, second = read_numbers(first, "first").copy(), read_numbers(second, "second").copy()
     if at is not None and not isinstance(at, Model):
-        raise TypeError(
-            f"at must be a Fit or a Training, but is a {type(at).__name__}. Pass what fit or train gave."
-        )
+        raise TypeError(f"at must be a Fit or a Training, but is a {type(at).__name__}. Pass what fit or train gave.")
     if at is not None and positive is not None:
         raise ValueError("positive has no meaning with at, whose positive class is used. Drop one of them.")
     device, points = choose_device(device, X), len(first) * len(second)
@@ -91,9 +89,7 @@ def likelihood_grid(
         def work(task: tuple[int, np.ndarray]) -> np.ndarray:
             down, across = np.divmod((task[0] + np.arange(batch)) % points, len(first))
             tiles = np.stack([first[across], second[down]]).reshape(2, TILES_PER_TASK, TILE_POINTS)
-            return np.asarray(_losses(blocks, task[1], tiles, points - task[0], size)).ravel()[
-                : points - task[0]
-            ]
+            return np.asarray(_losses(blocks, task[1], tiles, points - task[0], size)).ravel()[: points - task[0]]
 
         for (start, _), part in zip(tasks, run_tasks(work, tasks, device), strict=True):
             losses[start : start + batch] += part
@@ -134,9 +130,7 @@ def _plane(data: Dataset, at: Model | None, axes: Any) -> Dataset:
     if at is not None:
         held = np.r_[np.zeros(int(skipped)), at.finite_params]
         held[chosen] = 0
-        offset = Coordinates.unchanged(features.width).margins(features, held) + (
-            0 if offset is None else offset
-        )
+        offset = Coordinates.unchanged(features.width).margins(features, held) + (0 if offset is None else offset)
     matrix = np.ones((features.rows, 2))
     for column, entry in enumerate(chosen):
         if entry:

@@ -63,9 +63,7 @@ def make_data(
     if dtype not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64, but is {dtype}.")
     place = choose_device("cpu" if device is None else device)
-    require_memory(
-        rows * (features + 1) * dtype.itemsize, place, "The data", "Ask for fewer rows or features."
-    )
+    require_memory(rows * (features + 1) * dtype.itemsize, place, "The data", "Ask for fewer rows or features.")
     recipe = _recipe(features, seed, correlation, scale, event_rate, signal)
     params = np.r_[recipe.intercept, recipe.slopes / recipe.scale]
     with computing_on(place):
@@ -76,9 +74,7 @@ def make_data(
         return (X, y, params) if device is None else jax.device_put((X, y, params.astype(dtype)), place)
 
 
-def _recipe(
-    features: int, seed: int, correlation: float, scale: Any, event_rate: float, signal: float
-) -> _Recipe:
+def _recipe(features: int, seed: int, correlation: float, scale: Any, event_rate: float, signal: float) -> _Recipe:
     seed, correlation = whole_number(seed, "seed", 0), real_number(correlation, "correlation", 0, 1)
     event_rate, signal = (
         real_number(event_rate, "event_rate", 0, 1, above=True),
@@ -86,9 +82,7 @@ def _recipe(
     )
     scale = read_numbers(np.full(features, scale) if np.ndim(scale) == 0 else scale, "scale")
     if len(scale) != features:
-        raise ValueError(
-            f"scale has {len(scale)} values, but features is {features}. Give one, or one for each."
-        )
+        raise ValueError(f"scale has {len(scale)} values, but features is {features}. Give one, or one for each.")
     require(scale > 0, scale, "scale", "must be above 0")
     generator = np.random.default_rng(seed)
     slopes = generator.standard_normal(features)
@@ -134,9 +128,7 @@ def _block(recipe: _Recipe, start: Array, size: int, dtype: Any) -> tuple[Array,
     return (standard * recipe.scale).astype(dtype), y.astype(dtype)
 
 
-def _fill_on_host(
-    recipe: _Recipe, rows: int, dtype: np.dtype, device: Any, show: bool | None
-) -> tuple[Any, Any]:
+def _fill_on_host(recipe: _Recipe, rows: int, dtype: np.dtype, device: Any, show: bool | None) -> tuple[Any, Any]:
     X, y = aligned_zeros((rows, len(recipe.slopes)), dtype), aligned_zeros((rows,), dtype)
     size = max(HOST_CELLS // (len(recipe.slopes) + 2), 1)
     stretch = 32 * size

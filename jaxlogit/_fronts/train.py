@@ -60,9 +60,7 @@ def train(
     <Training of P(y = 1) after 10,000 steps: x0=4.95176>
     """
     if not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
-        raise TypeError(
-            f"optimizer must be an optax optimizer such as optax.adam(0.1), but is {optimizer!r}."
-        )
+        raise TypeError(f"optimizer must be an optax optimizer such as optax.adam(0.1), but is {optimizer!r}.")
     steps, record = whole_number(steps, "steps", 0), whole_number(record, "record", 1)
     intercept, alpha, seed = (
         flag(intercept, "intercept"),
@@ -105,9 +103,7 @@ def train(
         )
     params = history[-1, 1:].copy()
     path = History(marks, history[:, 0], history[:, 1:])
-    return Training(
-        params, params, data.classes, path, intercept, data.offset is not None, data.features.columns
-    )
+    return Training(params, params, data.classes, path, intercept, data.offset is not None, data.features.columns)
 
 
 def _block_rows(data: Dataset, device: Device) -> int:

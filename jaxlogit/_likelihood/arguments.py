@@ -110,9 +110,7 @@ def _as_rows(beta: Array, X: Array, y: Array, weights: Array, offset: Array) -> 
 
     def per_row(values: Array, name: str) -> Array:
         if values.shape not in [(), (len(X),), (len(X), 1)]:
-            raise ValueError(
-                f"{name} has shape {values.shape}, but X has {len(X)} rows. Give one value a row."
-            )
+            raise ValueError(f"{name} has shape {values.shape}, but X has {len(X)} rows. Give one value a row.")
         return jnp.broadcast_to(values.astype(dtype).ravel(), (len(X),))
 
     y, weights = per_row(y, "y"), per_row(weights, "weights")

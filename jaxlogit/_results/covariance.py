@@ -16,9 +16,7 @@ def covariance_of(estimate: Estimate, shown: slice, *, sandwich: bool) -> np.nda
     objective, free, outcome = estimate.solved
     with computing_on(objective.device):
         curvature = outcome.curvature or measure_exactly(objective, outcome.point, free)
-        middle = (
-            objective.score_products(outcome.point, curvature.whitener) if curvature and sandwich else None
-        )
+        middle = objective.score_products(outcome.point, curvature.whitener) if curvature and sandwich else None
         # A large X is shared, not copied. Passes are deterministic, so the last one is its fingerprint.
         if outcome.gradient is not None:
             again = objective.sums(outcome.point)
@@ -28,9 +26,7 @@ def covariance_of(estimate: Estimate, shown: slice, *, sandwich: bool) -> np.nda
                     "Fit again, or read fit.std_errors before changing X."
                 )
     if curvature is None:
-        raise ConvergenceError(
-            "The Hessian at the estimate is singular in float64. Drop nearly collinear columns."
-        )
+        raise ConvergenceError("The Hessian at the estimate is singular in float64. Drop nearly collinear columns.")
     root = objective.coordinates.to_params(curvature.whitener.T)
     known = np.isfinite(estimate.params)
     np.copyto(covariance, root.T @ (root if middle is None else middle @ root), where=np.outer(known, known))

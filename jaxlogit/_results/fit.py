@@ -76,9 +76,7 @@ class Fit(Model):
                 f"{level * 100:g}% lower": _cells(lower, ".6g"),
                 f"{level * 100:g}% upper": _cells(upper, ".6g"),
             }
-        return Summary(
-            heading, list(columns), [list(row) for row in zip(*columns.values(), strict=True)], notes
-        )
+        return Summary(heading, list(columns), [list(row) for row in zip(*columns.values(), strict=True)], notes)
 
     def __repr__(self) -> str:
         return f"<Fit of {self._headline()}, {self.status}: {self._shown_params()}>"

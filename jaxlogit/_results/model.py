@@ -102,6 +102,4 @@ class Training(Model):
     """Where `train` stopped. It predicts as a `Fit` does, but claims no optimum and has no errors."""
 
     def __repr__(self) -> str:
-        return (
-            f"<Training of {self._headline()} after {self.history.step[-1]:,} steps: {self._shown_params()}>"
-        )
+        return f"<Training of {self._headline()} after {self.history.step[-1]:,} steps: {self._shown_params()}>"

@@ -26,9 +26,7 @@ class Summary:
 
     def _repr_html_(self) -> str:
         def row(cells: list[str], tag: str) -> str:
-            numbers = "".join(
-                f'<{tag} style="text-align:right">{html.escape(cell)}</{tag}>' for cell in cells[1:]
-            )
+            numbers = "".join(f'<{tag} style="text-align:right">{html.escape(cell)}</{tag}>' for cell in cells[1:])
             return f'<tr><th style="text-align:left">{html.escape(cells[0])}</th>{numbers}</tr>'
 
         def paragraph(lines: list[str]) -> str:
@@ -37,7 +35,9 @@ class Summary:
         body = "".join(row(cells, "td") for cells in self.rows)
         table = f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>"
         # The classes keep MathJax from typesetting names that hold dollar signs.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{paragraph(self.heading)}{table}{paragraph(self.notes)}</div>'
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore">{paragraph(self.heading)}{table}{paragraph(self.notes)}</div>'
+        )
 
 
 def _printable(text: str) -> str:
@@ -46,7 +46,4 @@ def _printable(text: str) -> str:
 
 
 def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF")
-        for char in text
-    )
+    return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in text)

@@ -15,9 +15,7 @@ def _listed(items: Sequence[str], separator: str = ", ") -> str:
 def collinearity_note(names: Sequence[str], collinear: dict[int, list[int]]) -> str:
     def cause(entry: int) -> str:
         others = [repr(names[other]) for other in collinear[entry]]
-        return f"{names[entry]!r} is " + (
-            f"determined by {_listed(others)}" if others else "zero in every row"
-        )
+        return f"{names[entry]!r} is " + (f"determined by {_listed(others)}" if others else "zero in every row")
 
     return (
         f"Collinear columns: {_listed([cause(entry) for entry in collinear], '; ')}. Such a column's coefficient "
@@ -25,19 +23,12 @@ def collinearity_note(names: Sequence[str], collinear: dict[int, list[int]]) -> 
     )
 
 
-def separation_note(
-    names: Sequence[str], params: np.ndarray, kind: str, collinear: dict[int, list[int]]
-) -> str:
+def separation_note(names: Sequence[str], params: np.ndarray, kind: str, collinear: dict[int, list[int]]) -> str:
     diverging = [entry for entry in np.flatnonzero(~np.isfinite(params)) if entry not in collinear]
     limits = [
-        f"{names[at]!r} ({'sign not settled' if np.isnan(params[at]) else f'{params[at]:+}'})"
-        for at in diverging
+        f"{names[at]!r} ({'sign not settled' if np.isnan(params[at]) else f'{params[at]:+}'})" for at in diverging
     ]
-    opening = (
-        "Complete separation: every row is"
-        if kind == "complete"
-        else "Quasi-complete separation: some rows are"
-    )
+    opening = "Complete separation: every row is" if kind == "complete" else "Quasi-complete separation: some rows are"
     return (
         f"{opening} predicted perfectly, so there is no finite estimate for {_listed(limits)}. Predictions still "
         "work. For finite coefficients, add a ridge (alpha > 0), or drop or merge the columns that separate."

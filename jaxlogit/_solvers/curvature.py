@@ -83,9 +83,7 @@ def measure(
     return trusted(point, stride, objective.hessian(point, stride, dtype=dtype), free, limit)
 
 
-def measure_exactly(
-    objective: Objective, point: np.ndarray, free: np.ndarray, floor: float = 0.0
-) -> Curvature | None:
+def measure_exactly(objective: Objective, point: np.ndarray, free: np.ndarray, floor: float = 0.0) -> Curvature | None:
     """Curvature from all rows, as accurate as a QR decomposition of them. None if it is singular.
 
     Where the plain Hessian is ill-conditioned, a rough factor of it whitens the rows for another pass.

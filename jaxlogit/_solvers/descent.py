@@ -41,11 +41,7 @@ class Descent:
                 break
             exact_renewals += stride == 1
             stuck = stride == 1 and len(self.visits) == steps
-            if (
-                stuck
-                or self._spent()
-                or (exact_renewals > EXACT_RENEWALS_BEFORE_DOUBT and not self.brief.exists)
-            ):
+            if stuck or self._spent() or (exact_renewals > EXACT_RENEWALS_BEFORE_DOUBT and not self.brief.exists):
                 break
             curvature = self.sampler.measure(self.visits[-1].point, self.sampler.after(stride))
         return self._outcome(False)._replace(rank_in_doubt=curvature is None)
@@ -100,22 +96,14 @@ class Descent:
             decrements.append(visit.decrement)
             tolerance = proof.attainable(objective, visit.point, curvature, self.brief)
             if witness and visit.decrement * slack <= tolerance:
-                bound, move, drift = proof.distance_bound(
-                    objective, visit.point, visit.sums.gradient, witness
-                )
+                bound, move, drift = proof.distance_bound(objective, visit.point, visit.sums.gradient, witness)
                 if drift >= proof.MOST_DRIFT and (bound > tolerance or move >= proof.MOST_MOVE):
                     if not (witness := self.sampler.measure(visit.point, witness.stride)):
                         return False
-                    bound, move, _ = proof.distance_bound(
-                        objective, visit.point, visit.sums.gradient, witness
-                    )
+                    bound, move, _ = proof.distance_bound(objective, visit.point, visit.sums.gradient, witness)
                 if bound <= tolerance and move < proof.MOST_MOVE:
                     return True
-            if (
-                len(decrements) > most_steps
-                or self._spent()
-                or self._slow(decrements, tolerance / slack, curvature)
-            ):
+            if len(decrements) > most_steps or self._spent() or self._slow(decrements, tolerance / slack, curvature):
                 return False
         return False
 

@@ -27,13 +27,9 @@ def newton_step(search: Search, sums: Sums, hessian: Array, free: Array) -> tupl
     """The search after seeing its trial point, and whether that was accepted."""
     held = jnp.where(free[:, None] & free, hessian, jnp.eye(len(free)))
     factor = lax.linalg.cholesky(held, symmetrize_input=False)
-    onward = line_search.launch(
-        search.trial, sums, jax.scipy.linalg.cho_solve((factor, True), -sums.gradient * free)
-    )
+    onward = line_search.launch(search.trial, sums, jax.scipy.linalg.cho_solve((factor, True), -sums.gradient * free))
     accepted = line_search.accepts(search, sums)
-    return jax.tree.map(
-        functools.partial(jnp.where, accepted), onward, line_search.shorten(search, sums)
-    ), accepted
+    return jax.tree.map(functools.partial(jnp.where, accepted), onward, line_search.shorten(search, sums)), accepted
 
 
 class _Run(NamedTuple):
@@ -68,9 +64,7 @@ def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
 
     width = len(start)
     unsearched = Search(start, jnp.inf, 0.0, jnp.zeros(width), 1.0)  # accepts any finite loss at the start
-    first = _Run(
-        unsearched, False, 0, 0, Hessian(jnp.zeros((width, width)), 0.0), jnp.zeros((MOST_PASSES, width + 1))
-    )
+    first = _Run(unsearched, False, 0, 0, Hessian(jnp.zeros((width, width)), 0.0), jnp.zeros((MOST_PASSES, width + 1)))
     run = lax.while_loop(unfinished, step, first)
     scalars = [run.steps, run.accepted, -run.search.slope, run.hessian.radius]
     return jnp.hstack([*scalars, run.search.direction, run.hessian.matrix.ravel(), run.path.ravel()])

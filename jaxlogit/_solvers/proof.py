@@ -41,9 +41,7 @@ def distance_bound(
     whitened = times(curvature.whitener.T, gradient)
     step = blow_up * times(curvature.whitener, whitened)
     moves = np.array([step, point - curvature.point])
-    move, drift = np.fmin(curvature.radius, 1e300) * np.linalg.norm(
-        moves, axis=1
-    )  # squares may have overflowed
+    move, drift = np.fmin(curvature.radius, 1e300) * np.linalg.norm(moves, axis=1)  # squares may have overflowed
     # Where Cauchy-Schwarz is too loose, look at the rows, unless a new Hessian would be as cheap.
     if not (move < 0.1 and drift < MOST_DRIFT) and (drift < MOST_DRIFT or objective.hessian_cost() > 5):
         move, drift = objective.reach(curvature.point, moves, curvature.stride)

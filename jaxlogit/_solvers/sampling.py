@@ -20,10 +20,7 @@ def _stride_for(objective: Objective, size: int, needed: int, affordable: float 
     share = objective.class_weights[rarer] / objective.total_weight
     rows = max(affordable, needed / min(1, 5 * share), LEAST_BLOCKS * size)
     stride = max(1, round(count / rows))
-    while (
-        stride > 1
-        and objective.sampled_weights(stride, size)[rarer] * stride < objective.class_weights[rarer] / 2
-    ):
+    while stride > 1 and objective.sampled_weights(stride, size)[rarer] * stride < objective.class_weights[rarer] / 2:
         stride //= 2
     return stride
 
@@ -38,9 +35,7 @@ class Sampler:
         width = int(brief.free.sum())
         # The strides for a first Hessian, for one that costs about a pass, and for the fit of a sample.
         self.rough = _stride_for(objective, objective.hessian_rows, max(4 * width, 4000))
-        self.fine = _stride_for(
-            objective, objective.hessian_rows, 20 * width, rows / objective.hessian_cost()
-        )
+        self.fine = _stride_for(objective, objective.hessian_rows, 20 * width, rows / objective.hessian_cost())
         self.warm = _stride_for(objective, objective.gradient_rows, 50 * width, rows * WARM_SHARE)
 
     def after(self, stride: int) -> int:

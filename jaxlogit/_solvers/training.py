@@ -53,9 +53,7 @@ def compile_loop(plan: Plan) -> tuple[Callable[..., Progress], Callable[..., Pro
             loss, gradient = evaluate(progress.params)
         else:
             known = Sums(searched.value, searched.grad)
-            loss, gradient = lax.cond(
-                jnp.isfinite(known.loss), lambda: known, lambda: evaluate(progress.params)
-            )
+            loss, gradient = lax.cond(jnp.isfinite(known.loss), lambda: known, lambda: evaluate(progress.params))
 
         def value_fn(params: Array) -> Array:
             """The loss in a form whose `jax.grad` is the pass's own, so a line search reads X once a trial."""
@@ -85,9 +83,7 @@ def compile_loop(plan: Plan) -> tuple[Callable[..., Progress], Callable[..., Pro
         )
 
     def advance(progress: Progress, problem: Problem, stop: Array) -> Progress:
-        return lax.while_loop(
-            lambda now: now.finite & (now.step < stop), lambda now: update(now, problem), progress
-        )
+        return lax.while_loop(lambda now: now.finite & (now.step < stop), lambda now: update(now, problem), progress)
 
     return jax.jit(begin), jax.jit(advance)
 
@@ -100,11 +96,7 @@ def _batch_objective(plan: Plan, problem: Problem, step: Array) -> Callable[[Arr
         draws = jax.random.uniform(key, (plan.batch_size,)) * problem.total_weight
         # A weight means a repeated row, so it sets how often the row is drawn, and then counts once.
         weighted = problem.cumulative_weights is not None
-        chosen = (
-            jnp.searchsorted(problem.cumulative_weights, draws, side="right")
-            if weighted
-            else draws.astype(int)
-        )
+        chosen = jnp.searchsorted(problem.cumulative_weights, draws, side="right") if weighted else draws.astype(int)
         batch = problem.blocks.take(chosen)._replace(weights=jnp.ones(plan.batch_size))
 
     def evaluate(params: Array) -> Sums:
@@ -112,9 +104,7 @@ def _batch_objective(plan: Plan, problem: Problem, step: Array) -> Callable[[Arr
         on_rows = functools.partial(kernels.loss_and_gradient, point)
         sums = over_blocks(on_rows, problem.blocks, plan.block_rows) if batch is None else on_rows(batch)
         count = plan.batch_size or problem.total_weight
-        loss, gradient = kernels.with_penalty(
-            Sums(sums.loss / count, sums.gradient / count), point, problem.strength
-        )
+        loss, gradient = kernels.with_penalty(Sums(sums.loss / count, sums.gradient / count), point, problem.strength)
         return Sums(loss, gradient if plan.intercept else gradient[1:])
 
     return evaluate

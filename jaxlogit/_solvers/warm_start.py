@@ -43,14 +43,10 @@ def fit_ray(sampler: Sampler, curvature: Curvature, gradient: np.ndarray) -> tup
     return _walk_on_sample(sampler, curvature.stride, curvature.point, plane)[0], stride
 
 
-def _walk_on_sample(
-    sampler: Sampler, stride: int, start: np.ndarray, whitener: np.ndarray
-) -> tuple[np.ndarray, bool]:
+def _walk_on_sample(sampler: Sampler, stride: int, start: np.ndarray, whitener: np.ndarray) -> tuple[np.ndarray, bool]:
     """Take a few steps. Also says whether they ended where the sample's own noise is the larger error."""
     brief = sampler.brief
-    prior = (
-        0.1 * stride * brief.mean_weight * np.r_[0, brief.free[1:]]
-    )  # finite even if the sample is separated
+    prior = 0.1 * stride * brief.mean_weight * np.r_[0, brief.free[1:]]  # finite even if the sample is separated
     noise = math.sqrt(np.count_nonzero(whitener.any(axis=0)) * stride * brief.mean_weight)
 
     def evaluate(point: np.ndarray) -> Sums:

@@ -109,17 +109,13 @@ class Blocks:
 
         def from_window(window: Array, origin: Array) -> Array:
             if self.layout == "packed":
-                return self._centred(
-                    _slice(window, origin + start * width, size * width).reshape(size, width)
-                )
+                return self._centred(_slice(window, origin + start * width, size * width).reshape(size, width))
             return self._centred(_slices(window, origin + pitch * (start + jnp.arange(size)), width))
 
         if len(self.windows) == 1:
             return from_window(head, head_origin)
         in_head = head_origin + pitch * (start + size) <= len(head)
-        return lax.cond(
-            in_head, lambda: from_window(head, head_origin), lambda: from_window(tail, tail_origin)
-        )
+        return lax.cond(in_head, lambda: from_window(head, head_origin), lambda: from_window(tail, tail_origin))
 
 
 def _slice(array: Array, start: Array, size: int) -> Array:

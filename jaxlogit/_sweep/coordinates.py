@@ -39,9 +39,7 @@ class Coordinates:
             require_finite(data.features)
         centre = probe[len(probe) // 2] if intercept else np.zeros(probe.shape[1])
         reach = np.maximum(probe[-1] - centre, centre - probe[0])
-        return cls(
-            centre, np.ldexp(1.0, np.frexp(reach)[1])
-        )  # a power of two rounds nothing; 1 where reach is 0
+        return cls(centre, np.ldexp(1.0, np.frexp(reach)[1]))  # a power of two rounds nothing; 1 where reach is 0
 
     def to_params(self, points: np.ndarray) -> np.ndarray:
         """For one point, or for a point in each row."""

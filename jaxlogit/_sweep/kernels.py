@@ -24,9 +24,7 @@ class Hessian(NamedTuple):
 def merge(one: Any, other: Any) -> Any:
     """The result for two sets of rows, from NumPy or JAX results for each."""
     if isinstance(one, Hessian):
-        return Hessian(
-            one.matrix + other.matrix, one.radius.__array_namespace__().maximum(one.radius, other.radius)
-        )
+        return Hessian(one.matrix + other.matrix, one.radius.__array_namespace__().maximum(one.radius, other.radius))
     if isinstance(one, Sums):
         return Sums(one.loss + other.loss, one.gradient + other.gradient)
     return tuple(map(merge, one, other)) if isinstance(one, tuple) else one + other
@@ -71,9 +69,7 @@ def hessian(
 
 def score_products(point: Array, rows: Block, basis: Array) -> Array:
     """The sum over rows of the outer product of each row's gradient: the middle of a sandwich."""
-    columns = _in_basis(
-        rows.columns(rows.weights * row_slope(margins(point, rows), rows.target)), basis, jnp.float64
-    )
+    columns = _in_basis(rows.columns(rows.weights * row_slope(margins(point, rows), rows.target)), basis, jnp.float64)
     return dot(columns, columns.T)
 
 

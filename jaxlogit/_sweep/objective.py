@@ -98,9 +98,7 @@ class Objective:
     def score_products(self, point: np.ndarray, basis: np.ndarray) -> np.ndarray:
         size = self.hessian_rows
         spans = self._spans(size, 1, self.hessian_cost())
-        return self._pass(
-            lambda span: _score_products(self.blocks, span, point, basis, size), spans, gram=True
-        )
+        return self._pass(lambda span: _score_products(self.blocks, span, point, basis, size), spans, gram=True)
 
     def reach(self, point: np.ndarray, moves: np.ndarray, stride: int) -> np.ndarray:
         """The largest change of margin under each move, over the rows of `hessian(point, stride)`."""
@@ -119,17 +117,11 @@ class Objective:
 
     def _spans(self, size: int, stride: int, cost: float = 1.0) -> list[np.ndarray]:
         rows, width = self.data.features.matrix.shape
-        return split_blocks(
-            rows, size, (width + ROW_WORK) * cost, CORES if is_host(self.device) else 1, stride
-        )
+        return split_blocks(rows, size, (width + ROW_WORK) * cost, CORES if is_host(self.device) else 1, stride)
 
-    def _pass(
-        self, program: Callable[[np.ndarray], Any], spans: list[np.ndarray], *, gram: bool = False
-    ) -> Any:
+    def _pass(self, program: Callable[[np.ndarray], Any], spans: list[np.ndarray], *, gram: bool = False) -> Any:
         in_turn = gram and self.data.features.width >= WIDE
-        parts = run_tasks(
-            lambda span: jax.tree.map(np.asarray, program(span)), spans, self.device, in_turn=in_turn
-        )
+        parts = run_tasks(lambda span: jax.tree.map(np.asarray, program(span)), spans, self.device, in_turn=in_turn)
         total = functools.reduce(kernels.merge, parts)
         if not np.isfinite(jax.tree.leaves(total)[0]).all():
             require_finite(self.data.features)
@@ -143,9 +135,7 @@ def _sums(blocks: Blocks, span: Array, point: Array, strength: Array, size: int)
 
 
 @functools.partial(jax.jit, static_argnames=("size", "dtype"))
-def _hessian(
-    blocks: Blocks, span: Array, point: Array, floor: Array, basis: Any, size: int, dtype: Any
-) -> Hessian:
+def _hessian(blocks: Blocks, span: Array, point: Array, floor: Array, basis: Any, size: int, dtype: Any) -> Hessian:
     return over_blocks(lambda rows: kernels.hessian(point, rows, floor, basis, dtype), blocks, size, span)
 
 

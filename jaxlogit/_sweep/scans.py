@@ -16,9 +16,7 @@ DEVICE_CELLS = 1 << 25
 TASK_CELLS = 1 << 21
 
 
-def scan(
-    features: Features, work: Callable[[Any, slice], Any], size: int = 0, stride: int = 1
-) -> Iterator[Any]:
+def scan(features: Features, work: Callable[[Any, slice], Any], size: int = 0, stride: int = 1) -> Iterator[Any]:
     """Yield `work(cells, rows)` for every stride-th block of `size` rows, in order.
 
     The cells are float64, live where X does, and must not be changed.
@@ -65,9 +63,7 @@ def linear_predictor(features: Features, coef: np.ndarray, shift: Any) -> Any:
     else:
         with computing_on(choose_device(None, matrix)):
             result = jnp.concatenate(list(scan(features, lambda cells, _: cells @ coef))) + shift
-            result = result.astype(
-                matrix.dtype if jnp.issubdtype(matrix.dtype, jnp.floating) else jnp.float32
-            )
+            result = result.astype(matrix.dtype if jnp.issubdtype(matrix.dtype, jnp.floating) else jnp.float32)
             finite = jnp.isfinite(result).all()
     if not finite:
         require_finite(features)

@@ -27,9 +27,7 @@ _BLAS_LOCK = threading.Lock()  # overlapping limits would restore each other's v
 _blas = functools.cache(ThreadpoolController)
 
 
-def split_blocks(
-    rows: int, size: int, row_work: float, threads: int = 1, stride: int = 1
-) -> list[np.ndarray]:
+def split_blocks(rows: int, size: int, row_work: float, threads: int = 1, stride: int = 1) -> list[np.ndarray]:
     """Share every stride-th block of `size` rows among tasks of (first block, count, stride)."""
     count = len(range(stride // 2, -(-rows // size), stride))
     work = int(count * size * row_work)

@@ -1,0 +1,80 @@
+"""The code paths for a GPU: on a real one where JAX has it, and on the CPU posing as one."""
+
+import sys
+
+import jax
+import numpy as np
+import optax
+import pytest
+from references import newton, simulate
+
+import jaxlogit as jl
+from jaxlogit._data.dataset import read_dataset
+from jaxlogit._sweep import objective
+from jaxlogit._sweep.coordinates import Coordinates
+from jaxlogit._sweep.devices import computing_on
+
+
+@pytest.fixture(params=["posing", pytest.param("real", marks=pytest.mark.gpu)])
+def device(request, monkeypatch):
+    if request.param == "real":
+        return jax.devices("gpu")[0]
+    poses = {"is_host": lambda device: False, "on_accelerator": lambda value: isinstance(value, jax.Array)}
+    for name, module in list(sys.modules.items()):
+        for function, pose in poses.items():
+            if name.startswith("jaxlogit.") and hasattr(module, function):
+                monkeypatch.setattr(module, function, pose)
+    return jax.devices("cpu")[0]
+
+
+@pytest.mark.parametrize("rows", [300, 100_001])
+@pytest.mark.parametrize("resident", [True, False])
+def test_fit_and_predict(device, rows, resident):
+    X, y = map(np.float32, simulate(rows, 5, messy=True))
+    held = jax.device_put((X, y), device) if resident else (X, y)
+    fit = jl.fit(*held, device=None if resident else device)
+    distance, errors = newton(X, y, fit.params)
+    assert distance < 1e-4
+    np.testing.assert_allclose(fit.std_errors, errors, rtol=1e-6)
+    for method in (fit.decision_function, fit.predict_proba, fit.predict):
+        result = method(held[0])
+        np.testing.assert_allclose(result, method(X), rtol=1e-5, atol=1e-6)
+        assert (result.devices(), result.dtype) == ({device}, np.float32) if resident else type(result) is np.ndarray
+
+
+def test_verdicts_and_holes(device):
+    X, y = map(np.float32, simulate(50_000, 3))
+    with pytest.warns(jl.SeparationWarning), pytest.warns(jl.CollinearityWarning):
+        fit = jl.fit(jax.device_put(np.c_[X, X[:, 0] * 2, y * (X[:, 1] > 2)], device), y)
+    np.testing.assert_array_equal(fit.params[4:], [np.nan, np.inf])
+    X[40_001, 2] = np.nan
+    with pytest.raises(ValueError, match="column 2, has a missing value at row 40001"):
+        jl.fit(jax.device_put(X, device), y)
+
+
+def test_make_data_train_grid_and_check(device, monkeypatch):
+    monkeypatch.setattr("jaxlogit._fronts.synthetic.DEVICE_CELLS", 7000)
+    X, y, params = jl.make_data(40_001, 2, device=device)
+    assert X.devices() == y.devices() == {device}
+    assert jl.check_gradient(params, X, y, intercept=True, gradient=jl.analytic_gradient)
+
+    def results(X, y, device):
+        runs = [jl.train(X, y, optax.adam(0.1), steps=9, batch_size=size, device=device) for size in (None, 32)]
+        grid = jl.likelihood_grid(X, y, [0, 1], [2], at=runs[0], device=device)
+        return np.hstack([runs[0].params, runs[1].params, grid.log_likelihood[0]])
+
+    there = results(X, y, None)
+    monkeypatch.undo()
+    np.testing.assert_allclose(there, results(np.array(X), np.array(y), "cpu"), rtol=1e-9)
+    np.testing.assert_allclose(X, jl.make_data(40_001, 2)[0], rtol=1e-4, atol=1e-6)
+
+
+def test_a_float32_hessian_may_not_use_tf32_on_cuda():
+    data, cpu = read_dataset(*simulate(300, 3)), jax.devices("cpu")[0]
+    with computing_on(cpu):
+        blocks = objective.Objective(data, Coordinates.unchanged(3), 0.0, cpu).blocks
+        traced = objective._hessian.trace(blocks, np.array([0, 1, 1]), np.zeros(4), 0.0, None, 256, np.float32)
+        lines = traced.lower(lowering_platforms=("cuda",)).as_text().splitlines()
+    products = [line for line in lines if "dot_general" in line and "f32" in line]
+    assert products
+    assert all("HIGHEST" in line for line in products)
