@@ -16,7 +16,7 @@ import numpy as np
 from problems import PROBLEMS, distance_meter, generate
 
 PEER_ACCURACY, OWN_ACCURACY = 1e-3, 1e-4  # standard errors from the optimum
-CAP_FACTOR, LEAST_CAP = 3, 2.0  # a fit is stopped at this multiple of the best peer's time, or these seconds
+CAP_FACTOR, LEAST_CAP = 2, 3.0  # a fit is stopped at this multiple of the best peer's time, or these seconds
 
 
 def serve(connection, fit, folder):

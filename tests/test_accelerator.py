@@ -12,7 +12,6 @@ import jaxlogit as jl
 from jaxlogit._data.dataset import read_dataset
 from jaxlogit._sweep import objective
 from jaxlogit._sweep.coordinates import Coordinates
-from jaxlogit._sweep.devices import computing_on
 
 
 @pytest.fixture(params=["posing", pytest.param("real", marks=pytest.mark.gpu)])
@@ -71,9 +70,9 @@ def test_make_data_train_grid_and_check(device, monkeypatch):
 
 def test_a_float32_hessian_may_not_use_tf32_on_cuda():
     data, cpu = read_dataset(*simulate(300, 3)), jax.devices("cpu")[0]
-    with computing_on(cpu):
+    with jax.enable_x64(True):
         blocks = objective.Objective(data, Coordinates.unchanged(3), 0.0, cpu).blocks
-        traced = objective._hessian.trace(blocks, np.array([0, 1, 1]), np.zeros(4), 0.0, None, 256, np.float32)
+        traced = objective._hessian.trace(blocks, (0, 1, 1), np.zeros(4), 0.0, None, 256, np.float32)
         lines = traced.lower(lowering_platforms=("cuda",)).as_text().splitlines()
     products = [line for line in lines if "dot_general" in line and "f32" in line]
     assert products

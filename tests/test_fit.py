@@ -151,7 +151,7 @@ def test_running_out_of_steps_raises_with_the_last_iterate(rows, intercept):
     assert caught.value.params.shape == (3 + intercept,)
 
 
-@pytest.mark.parametrize(("rows", "other_rows"), [(300, 777), (50_000, 51_234)])
+@pytest.mark.parametrize(("rows", "other_rows"), [(300, 777), (51_000, 52_345)])
 def test_new_labels_alpha_or_a_similar_row_count_compile_nothing(compilations, rows, other_rows):
     jl.fit(*simulate(rows, 13))
     assert compilations

@@ -17,17 +17,15 @@ def read_labels(y: Any, rows: int, positive: Any, classes: Classes | None) -> tu
     `classes` are those of an existing model, which `y` must then use.
     """
     column = as_column(y, "y", rows)
-    levels = None
+    levels = _declared_levels(y, column)
     if isinstance(column, nw.Series):
         refuse_nulls(column, "y")
-        if column.dtype in (nw.Categorical, nw.Enum):
-            levels = _declared_levels(column)
-        elif column.dtype != nw.String:
+        if column.dtype not in (nw.String, nw.Categorical, nw.Enum):
             column = column.to_numpy()
     found = _distinct(column)
-    if levels is None and all(isinstance(label, NUMBER_TYPES) for label in found):
-        if any(0 < label < 1 for label in found):
-            return _probabilities(np.asarray(column, dtype=np.float64), positive), classes or (0, 1)
+    numeric = levels is None and all(isinstance(label, NUMBER_TYPES) for label in found)
+    if numeric and any(0 < label < 1 for label in found):
+        return _probabilities(np.asarray(column, dtype=np.float64), positive), classes or (0, 1)
     if len(found) > 2:
         shown = ", ".join(map(repr, _ordered(found, levels)[:LABELS_SHOWN]))
         raise ValueError(
@@ -47,11 +45,14 @@ def one_class_error(label: Any, among: str = "y") -> ValueError:
     return ValueError(f"Only one class is present in {among}: {label!r}. A fit needs rows of both classes.")
 
 
-def _declared_levels(series: nw.Series) -> list[Any] | None:
-    # polars' Categorical lists levels as they were first seen, which would make row order matter.
-    if series.dtype == nw.Categorical and series.implementation.is_polars():
-        return sorted(series.unique().to_list())
-    return series.cat.get_categories().to_list()
+def _declared_levels(y: Any, column: nw.Series | np.ndarray) -> list[Any] | None:
+    """The order of a pandas categorical or a polars Enum. polars' Categorical declares none."""
+    if isinstance(column, nw.Series):
+        if isinstance(column.dtype, nw.Enum):
+            return list(column.dtype.categories)
+        y = column.to_native()
+    dtype = getattr(y, "dtype", None)
+    return y.dtype.categories.tolist() if hasattr(dtype, "ordered") else None
 
 
 def _distinct(column: nw.Series | np.ndarray) -> list[Any]:

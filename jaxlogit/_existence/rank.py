@@ -27,7 +27,7 @@ def dependencies_among(design: Design, indices: np.ndarray, free: np.ndarray) ->
     noise = design.rounding * (spreads + np.abs(design.origin) * by_column * np.linalg.norm(rows[:, 0]))
     to_intercept = np.r_[1, -design.origin[1:]] * by_column
     if len(rows) > width:
-        rows = np.linalg.qr(rows, mode="r")
+        rows = np.asarray(np.linalg.qr(rows, mode="r"))
 
     most = min(rows.shape)
     axes, recipes = np.zeros((most, len(rows))), np.zeros((most, width))  # axes = recipes @ rows.T

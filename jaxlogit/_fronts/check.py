@@ -22,7 +22,7 @@ from jaxlogit._sweep.devices import choose_device, computing_on, is_host, requir
 from jaxlogit._sweep.kernels import margins, over_blocks
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import CACHE_CELLS, DEVICE_CELLS, require_finite, scan
-from jaxlogit._sweep.threads import ROW_WORK, run_tasks, split_blocks
+from jaxlogit._sweep.threads import ROW_WORK, Span, run_tasks, split_blocks
 
 NUDGE = 1e-5  # the most that a finite difference moves a margin: about the cube root of the rounding error
 DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
@@ -83,7 +83,7 @@ def check_gradient(
     spans = split_blocks(features.rows, size, 3 * ROW_WORK * (features.width + 1))
     tasks = list(itertools.product(enumerate(np.pad(betas, [(0, 0), (1 - intercept, 0)])), spans))
     totals = np.zeros((6, len(betas), features.width + 1))
-    with computing_on(device), progress_bar(progress, "check", "tiles", len(tasks)) as bar:
+    with computing_on(device), progress_bar(progress, "check", "tiles", len(tasks)) as advance:
         blocks = lay_out(data, Coordinates.unchanged(features.width), device)
         parts = run_tasks(
             lambda task: np.asarray(_compare(blocks, task[1], task[0][1], NUDGE / largest, size)),
@@ -92,7 +92,7 @@ def check_gradient(
         )
         for ((index, _), _), part in zip(tasks, parts, strict=True):
             totals[:, index] += part
-            bar.update()
+            advance(1)
     automatic, analytic, differences, term_noise, term_sizes, difference_noise = totals[:, :, shown]
     rounding = term_noise + np.sqrt(features.rows) / 2 * term_sizes  # in each term, then in their sum
     gradients = {"by hand": analytic, "finite differences": differences}
@@ -123,7 +123,7 @@ def _column_sizes(features: Features) -> tuple[np.ndarray, np.ndarray]:
 
 
 @functools.partial(jax.jit, static_argnames="size")
-def _compare(blocks: Blocks, span: Array, point: Array, steps: Array, size: int) -> Array:
+def _compare(blocks: Blocks, span: Span, point: Array, steps: Array, size: int) -> Array:
     """The three gradients, then the sums that bound their errors."""
 
     def on_block(rows: Block) -> Array:

@@ -99,14 +99,14 @@ def fit(
     if init is not None:
         init = np.r_[np.zeros(1 - intercept), read_params(init, "init", data.features.width, intercept)]
 
-    with computing_on(device), progress_bar(progress, "fit", "passes") as bar:
+    with computing_on(device), progress_bar(progress, "fit", "passes") as advance:
         objective = Objective(data, Coordinates.suited_to(data, intercept), alpha, device)
         free = np.ones(data.features.width + 1, dtype=bool)
         free[0] = intercept
         rows = data.features.rows if data.weights is None else int(np.count_nonzero(data.weights))
         accuracy = SMALL_ACCURACY if rows <= SMALL_ROWS else ACCURACY
         penalised = alpha > 0
-        brief = Brief(free, accuracy, objective.total_weight / rows, max_iterations, bar.update, penalised, penalised)
+        brief = Brief(free, accuracy, objective.total_weight / rows, max_iterations, advance, penalised, penalised)
         try:
             found = estimate(objective, brief, None if init is None else objective.coordinates.to_point(init))
         except ConvergenceError as error:

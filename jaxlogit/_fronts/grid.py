@@ -20,7 +20,7 @@ from jaxlogit._sweep.devices import choose_device, computing_on, is_host, requir
 from jaxlogit._sweep.kernels import over_blocks
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import require_finite
-from jaxlogit._sweep.threads import CORES, ROW_WORK, run_tasks, split_blocks
+from jaxlogit._sweep.threads import CORES, ROW_WORK, Span, run_tasks, split_blocks
 
 TILE_POINTS, TILE_ROWS, DEVICE_TILE_ROWS = 256, 64, 1 << 16
 TILES_PER_TASK = 8
@@ -71,7 +71,7 @@ def likelihood_grid(
         raise ValueError("positive has no meaning with at, whose positive class is used. Drop one of them.")
     device, points = choose_device(device, X), len(first) * len(second)
     require_memory(2 * 8 * points, None, f"A {len(first):,} by {len(second):,} grid", "Pass fewer values.")
-    known = {} if at is None else {"columns": at.columns, "classes": at.classes}
+    known: dict[str, Any] = {} if at is None else {"columns": at.columns, "classes": at.classes}
     data = _plane(
         read_dataset(X, y, weights=weights, trials=trials, offset=offset, positive=positive, **known),
         at,
@@ -83,27 +83,29 @@ def likelihood_grid(
     spans = split_blocks(data.features.rows, size, ROW_WORK * batch, CORES if points <= batch else 1)
     tasks = list(itertools.product(range(0, points, batch), spans))
     losses = np.zeros(points)
-    with computing_on(device), progress_bar(progress, "grid", "tiles", len(tasks)) as bar:
+    with computing_on(device), progress_bar(progress, "grid", "tiles", len(tasks)) as advance:
         blocks = lay_out(data, Coordinates.unchanged(2), device)
 
-        def work(task: tuple[int, np.ndarray]) -> np.ndarray:
+        def work(task: tuple[int, Span]) -> np.ndarray:
             down, across = np.divmod((task[0] + np.arange(batch)) % points, len(first))
             tiles = np.stack([first[across], second[down]]).reshape(2, TILES_PER_TASK, TILE_POINTS)
             return np.asarray(_losses(blocks, task[1], tiles, points - task[0], size)).ravel()[: points - task[0]]
 
         for (start, _), part in zip(tasks, run_tasks(work, tasks, device), strict=True):
             losses[start : start + batch] += part
-            bar.update()
+            advance(1)
     return Grid(first, second, (data.log_binomial - losses).reshape(len(second), len(first)))
 
 
 @functools.partial(jax.jit, static_argnames="size")
-def _losses(blocks: Blocks, span: Array, tiles: Array, wanted: Array, size: int) -> Array:
+def _losses(blocks: Blocks, span: Span, tiles: Array, wanted: Array, size: int) -> Array:
     def on_tile(index: Array, losses: Array) -> Array:
         def on_block(rows: Block) -> Array:
+            columns = rows.cells if rows.transposed else rows.cells.T
+
             def loss(one: Array, other: Array) -> Array:
                 # Written out, this is one fused loop; `kernels.loss` would store the tile between products.
-                margin = one * rows.cells[:, 0] + other * rows.cells[:, 1] + rows.offset
+                margin = one * columns[0] + other * columns[1] + rows.offset
                 return (rows.weights * row_loss(margin, rows.target)).sum()
 
             return jax.vmap(loss)(*tiles[:, index])

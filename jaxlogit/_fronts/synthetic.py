@@ -139,9 +139,9 @@ def _fill_on_host(recipe: _Recipe, rows: int, dtype: np.dtype, device: Any, show
                 array[start : start + size] = np.asarray(part)[: rows - start]
         return min(stretch, rows - first)
 
-    with progress_bar(show, "make_data", "rows", rows) as bar:
+    with progress_bar(show, "make_data", "rows", rows) as advance:
         for count in run_tasks(fill, range(0, rows, stretch), device):
-            bar.update(count)
+            advance(count)
     return X, y
 
 

@@ -118,11 +118,11 @@ def _run(plan: Plan, problem: Problem, start: np.ndarray, steps: int, show: bool
     """One more turn of the loop than `steps`, since each turn records the params that it starts from."""
     begin, advance = compile_loop(plan)
     now, done, segment = begin(start, problem), 0, 1
-    with progress_bar(show, "train", "steps", steps) as bar:
+    with progress_bar(show, "train", "steps", steps) as report:
         while done <= steps and now.finite:
             stop, began = min(done + segment, steps + 1), time.perf_counter()
             now = jax.block_until_ready(advance(now, problem, stop))
-            bar.update(min(stop, steps) - done)
+            report(min(stop, steps) - done)
             done = stop
             segment = max(1, int(segment * min(16, SEGMENT_SECONDS / (time.perf_counter() - began))))
     return now

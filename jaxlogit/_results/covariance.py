@@ -14,7 +14,7 @@ def covariance_of(estimate: Estimate, shown: slice, *, sandwich: bool) -> np.nda
     if estimate.solved is None or not estimate.solved[1].any():
         return covariance[shown, shown]
     objective, free, outcome = estimate.solved
-    with computing_on(objective.device):
+    with computing_on(objective.device), np.errstate(all="ignore"):
         curvature = outcome.curvature or measure_exactly(objective, outcome.point, free)
         middle = objective.score_products(outcome.point, curvature.whitener) if curvature and sandwich else None
         # A large X is shared, not copied. Passes are deterministic, so the last one is its fingerprint.

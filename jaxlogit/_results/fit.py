@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -23,7 +23,12 @@ class Fit(Model):
     alpha: float
     rows: int
     _notes: tuple[str, ...]
-    _errors: Callable[[], np.ndarray] | str  # computes the covariance, or says why there is none
+    _errors: np.ndarray | Callable[[], np.ndarray] | str  # the covariance, how to get it, or why there is none
+
+    __module__ = "jaxlogit"  # the name that pickles store
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_errors": self._errors if isinstance(self._errors, str) else self.covariance}
 
     @property
     def status(self) -> Literal["converged", "separated"]:
@@ -34,7 +39,7 @@ class Fit(Model):
         """The covariance of `params`, with NaN for those that are not finite."""
         if isinstance(self._errors, str):
             raise ValueError(self._errors)
-        covariance = self._errors()
+        covariance = self._errors() if callable(self._errors) else self._errors
         covariance.flags.writeable = False
         return covariance
 

@@ -10,6 +10,7 @@ from scipy.special import expit
 from jaxlogit._data.features import Features, param_names, read_features
 from jaxlogit._data.labels import Classes
 from jaxlogit._data.values import read_numbers, require_same_index
+from jaxlogit._results.state import current, stamped
 from jaxlogit._sweep.scans import linear_predictor
 
 
@@ -33,9 +34,15 @@ class Model:
 
     def __post_init__(self) -> None:
         # Predictions and errors rest on these, so an edit in place must not go unnoticed.
-        for item in fields(self):
-            if isinstance(value := getattr(self, item.name), np.ndarray):
-                value.flags.writeable = False
+        self.params.flags.writeable = self.finite_params.flags.writeable = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        plain = {field.name: getattr(self, field.name) for field in fields(self)}
+        return stamped(plain | {"history": self.history._asdict()})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(current(state), history=History(**state["history"]))
+        self.__post_init__()
 
     @property
     def names(self) -> list[str]:
@@ -100,6 +107,8 @@ def require_matching(model: Model, features: Features, offset: Any) -> None:
 
 class Training(Model):
     """Where `train` stopped. It predicts as a `Fit` does, but claims no optimum and has no errors."""
+
+    __module__ = "jaxlogit"  # the name that pickles store
 
     def __repr__(self) -> str:
         return f"<Training of {self._headline()} after {self.history.step[-1]:,} steps: {self._shown_params()}>"

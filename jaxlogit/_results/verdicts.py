@@ -24,7 +24,7 @@ def collinearity_note(names: Sequence[str], collinear: dict[int, list[int]]) -> 
 
 
 def separation_note(names: Sequence[str], params: np.ndarray, kind: str, collinear: dict[int, list[int]]) -> str:
-    diverging = [entry for entry in np.flatnonzero(~np.isfinite(params)) if entry not in collinear]
+    diverging = [entry for entry in np.flatnonzero(~np.isfinite(params)).tolist() if entry not in collinear]
     limits = [
         f"{names[at]!r} ({'sign not settled' if np.isnan(params[at]) else f'{params[at]:+}'})" for at in diverging
     ]

@@ -1,6 +1,7 @@
 """Hessians in factored form, measured as cheaply as their conditioning allows."""
 
 import contextlib
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,14 +53,16 @@ class Curvature:
 
 def whiten(hessian: np.ndarray, free: np.ndarray) -> np.ndarray | None:
     """The inverse Cholesky factor on the free entries, or None if there is none."""
-    if not free.all():
+    held = not free.all()
+    if held:
         hessian = hessian * np.outer(free, free) + np.diag(~free)
     with one_blas_thread() if len(free) in BRIEF_FACTORISATION else contextlib.nullcontext():
         factor, failed = lapack.dpotrf(hessian.T, lower=True)
-        if failed or not np.isfinite(factor.diagonal()).all():
+        if failed or not math.isfinite(factor.trace()):
             return None
         whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
-    whitener[~free] = 0
+    if held:
+        whitener[~free] = 0
     return whitener
 
 
@@ -69,17 +72,13 @@ def trusted(
     whitener = whiten(hessian.matrix, free)
     if whitener is None:
         return None
-    with np.errstate(over="ignore", invalid="ignore"):
-        curvature = Curvature.of(point, stride, hessian, whitener)
-        return curvature if curvature.inflation <= limit else None
+    curvature = Curvature.of(point, stride, hessian, whitener)
+    return curvature if curvature.inflation <= limit else None
 
 
-def measure(
-    objective: Objective, point: np.ndarray, free: np.ndarray, stride: int, *, single: bool
-) -> Curvature | None:
-    """Curvature from one plain Hessian, in float32 if `single`. None if that is too poor to trust."""
-    dtype: Any = np.float32 if single else np.float64
-    limit = MOST_INFLATION_IN_FLOAT32 if single else MOST_INFLATION
+def measure(objective: Objective, point: np.ndarray, free: np.ndarray, stride: int, dtype: Any) -> Curvature | None:
+    """Curvature from one plain Hessian. None if that is too ill-conditioned for `dtype`."""
+    limit = MOST_INFLATION_IN_FLOAT32 if dtype == np.float32 else MOST_INFLATION
     return trusted(point, stride, objective.hessian(point, stride, dtype=dtype), free, limit)
 
 

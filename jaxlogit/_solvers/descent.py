@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +12,9 @@ from jaxlogit._solvers.curvature import Curvature, measure_exactly
 from jaxlogit._solvers.lbfgs import Visit, walk
 from jaxlogit._solvers.outcome import Brief, Outcome
 from jaxlogit._solvers.sampling import Sampler
-from jaxlogit._solvers.warm_start import LEAST_WARM_STRIDE, fit_ray, fit_sample
+from jaxlogit._solvers.warm_start import LEAST_WARM_STRIDE, fit_sample
 from jaxlogit._sweep.kernels import Sums
-from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.objective import Objective, RoughSums
 
 STEPS_BEFORE_JUDGING = 3
 MOST_REJECTED = 15
@@ -26,17 +28,18 @@ class Descent:
         self.objective, self.brief, self.exact = objective, brief, exact
         self.sampler = Sampler(objective, brief, exact=exact)
         self.passes = 0
+        self.dtype: Any = np.float64  # of the next pass
         self.visits: list[Visit] = []
 
     def run(self, start: np.ndarray, *, warm_up: bool) -> Outcome:
-        curvature, most_steps = self._open(start, warm_up)
+        curvature = self._open(start, warm_up)
         stride, exact_renewals = 1, 0
         while True:
             steps = len(self.visits)
             if curvature:
-                if self._descend(curvature, most_steps):
+                if self._descend(curvature):
                     return self._outcome(True)
-                stride, most_steps = curvature.stride, math.inf
+                stride = curvature.stride
             elif not (self.exact and self._leave_plateau()):
                 break
             exact_renewals += stride == 1
@@ -46,30 +49,41 @@ class Descent:
             curvature = self.sampler.measure(self.visits[-1].point, self.sampler.after(stride))
         return self._outcome(False)._replace(rank_in_doubt=curvature is None)
 
-    def _open(self, start: np.ndarray, warm_up: bool) -> tuple[Curvature | None, float]:
-        """Get near the optimum cheaply. Returns curvature there, and for how many steps to use it."""
+    def _open(self, start: np.ndarray, warm_up: bool) -> Curvature | None:
+        """Get near enough the optimum, on rough curvature, that the next Hessian can serve to the end."""
         sampler = self.sampler
+        self.objective.compile_ahead([sampler.dtype if warm_up else np.float64, np.float64])
         curvature = sampler.measure(start, sampler.rough if warm_up else sampler.fine)
-        if curvature and warm_up and sampler.warm >= LEAST_WARM_STRIDE:
-            point, curvature = fit_sample(sampler, curvature)
-            self._visit(point)
-            return curvature, 1  # after one step, a Hessian is near enough to serve to the end
-        sums = self._visit(start)
-        if curvature and warm_up and curvature.stride >= LEAST_WARM_STRIDE:
-            point, stride = fit_ray(sampler, curvature, sums.gradient)
-            if self._visit(point).loss < sums.loss:
-                return sampler.measure(point, stride), math.inf
-            self.visits.pop()
-        return curvature, math.inf
+        tall = sampler.warm >= LEAST_WARM_STRIDE
+        if curvature and warm_up and tall:
+            start, curvature = fit_sample(sampler, curvature)
+        self.dtype = sampler.dtype if warm_up else np.float64
+        self.visits.append(Visit(start, self._evaluate(start), math.inf))
+        if not (curvature and warm_up):
+            return curvature
+        plain = sampler.uncorrelated(curvature)
+        if tall or plain is not None:
+            self._take_steps(curvature.whitener if plain is None else plain, 1)
+        else:  # few rows a column make a Hessian whose steps are too long already
+            self._take_steps(curvature.whitener, 3, lengthen=False)
+        stride = sampler.after(curvature.stride) if plain is None else curvature.stride
+        return sampler.measure(self.visits[-1].point, stride)
 
-    def _visit(self, point: np.ndarray) -> Sums:
-        self.visits.append(Visit(point, self._evaluate(point), math.inf))
-        return self.visits[-1].sums
+    def _walk(self, whitener: np.ndarray, *, lengthen: bool = True) -> Iterator[Visit]:
+        last = self.visits[-1]
+        return walk(
+            self._evaluate, last.point, last.sums, whitener, self.objective.total_weight if lengthen else math.inf
+        )
+
+    def _take_steps(self, whitener: np.ndarray, count: int, *, lengthen: bool = True) -> None:
+        self.visits += itertools.islice(
+            self._walk(whitener, lengthen=lengthen), 1, 1 + min(count, self.brief.max_iterations)
+        )
 
     def _evaluate(self, point: np.ndarray) -> Sums:
         self.passes += 1
-        self.brief.on_pass()
-        return self.objective.sums(point)
+        self.brief.on_pass(1)
+        return self.objective.sums(point, dtype=self.dtype)
 
     def _spent(self) -> bool:
         """Whether the steps are used up, or keep overshooting, as they do against an outlier that no sample saw."""
@@ -81,30 +95,35 @@ class Descent:
         losses = np.array([visit.sums.loss for visit in self.visits])
         return Outcome(points, losses, proved, None, self.visits[-1].sums.gradient)
 
-    def _descend(self, curvature: Curvature, most_steps: float) -> bool:
+    def _descend(self, curvature: Curvature) -> bool:
         """Step until the optimum is proved, and return True; or until progress is slow."""
-        objective, last = self.objective, self.visits[-1]
+        objective, plain = self.objective, self.sampler.uncorrelated(curvature)
         witness: Curvature | None = curvature
         decrements: list[float] = []
-        whitener = self.sampler.uncorrelated(curvature)
-        if whitener is None:
-            whitener = curvature.whitener
-        slack = math.sqrt(curvature.stride)
-        for visit in walk(self._evaluate, last.point, last.sums, whitener):
+        slack = math.sqrt(curvature.stride)  # from the estimated decrement to the bound that can be proved
+        for visit in self._walk(curvature.whitener if plain is None else plain):
             if decrements:
                 self.visits.append(visit)
             decrements.append(visit.decrement)
             tolerance = proof.attainable(objective, visit.point, curvature, self.brief)
-            if witness and visit.decrement * slack <= tolerance:
+            if witness and visit.decrement * slack <= tolerance and not isinstance(visit.sums, RoughSums):
                 bound, move, drift = proof.distance_bound(objective, visit.point, visit.sums.gradient, witness)
-                if drift >= proof.MOST_DRIFT and (bound > tolerance or move >= proof.MOST_MOVE):
+                # A pass gains a factor of 4 or more, so a small miss is cheaper to step away than to remeasure.
+                near_miss = bound < tolerance * 4 ** min(objective.hessian_cost() / witness.stride, 3)
+                if drift >= proof.MOST_DRIFT and not (near_miss and move < proof.MOST_MOVE):
                     if not (witness := self.sampler.measure(visit.point, witness.stride)):
                         return False
                     bound, move, _ = proof.distance_bound(objective, visit.point, visit.sums.gradient, witness)
                 if bound <= tolerance and move < proof.MOST_MOVE:
                     return True
-            if len(decrements) > most_steps or self._spent() or self._slow(decrements, tolerance / slack, curvature):
-                return False
+                slack = max(slack, bound / visit.decrement) if visit.decrement else slack
+            if self._spent() or self._slow(decrements, tolerance / slack, curvature):
+                break
+            rate = decrements[-1] / decrements[-2] if len(decrements) > 1 and decrements[-2] else 0.005
+            float32_noise = 1e-7 * np.linalg.norm(visit.point * np.sqrt(curvature.diagonal))
+            if not visit.decrement * rate > 6 * max(tolerance / slack, float32_noise):
+                self.dtype = np.float64  # the next pass may be the last
+        self.dtype = np.float64
         return False
 
     def _slow(self, decrements: list[float], goal: float, curvature: Curvature) -> bool:
@@ -121,9 +140,7 @@ class Descent:
 
     def _leave_plateau(self) -> bool:
         """Take a few steps where margins are so large that the true curvature underflows."""
-        last = self.visits[-1]
-        curvature = measure_exactly(self.objective, last.point, self.brief.free, floor=1e-6)
+        curvature = measure_exactly(self.objective, self.visits[-1].point, self.brief.free, floor=1e-6)
         if curvature:
-            steps = walk(self._evaluate, last.point, last.sums, curvature.whitener)
-            self.visits += itertools.islice(steps, 1, 3)
+            self._take_steps(curvature.whitener, 2)
         return curvature is not None

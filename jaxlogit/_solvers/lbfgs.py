@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxlogit._solvers import line_search
 from jaxlogit._sweep.kernels import Sums
+from jaxlogit._sweep.objective import RoughSums
 from jaxlogit._sweep.threads import times
 
 MOST_BACKTRACKS = 25
@@ -37,17 +38,19 @@ def _empty_memory(width: int) -> Any:
 
 
 def walk(
-    evaluate: Callable[[np.ndarray], Sums], point: np.ndarray, sums: Sums, whitener: np.ndarray
+    evaluate: Callable[[np.ndarray], Sums], point: np.ndarray, sums: Sums, whitener: np.ndarray, total_weight: float
 ) -> Iterator[Visit]:
     """Yield each accepted point, from `point` and its `sums` on, until a line search fails."""
     memory, position = _empty_memory(len(point)), np.zeros(len(point))
     while True:
+        if isinstance(sums, RoughSums):  # go on from where the pass really was
+            point = point.astype(np.float32).astype(np.float64)
         gradient = times(whitener.T, sums.gradient)
         yield Visit(point, sums, float(np.linalg.norm(gradient)))
         ascent, memory = lbfgs_ascent(memory, gradient, position)
         ascent = np.asarray(ascent)
         direction = -(ascent if ascent @ gradient > 0 else gradient)  # rounding can spoil the memory
-        search = line_search.launch(point, sums, times(whitener, direction))
+        search = line_search.launch(point, sums, times(whitener, direction), total_weight)
         for _ in range(MOST_BACKTRACKS):
             if line_search.accepts(search, sums := evaluate(search.trial)):
                 break

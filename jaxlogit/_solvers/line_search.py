@@ -25,11 +25,15 @@ class Search(NamedTuple):
         return self.point + self.length * self.direction
 
 
-def launch(point: Any, sums: Sums, direction: Any) -> Search:
+def launch(point: Any, sums: Sums, direction: Any, total_weight: Any) -> Search:
+    """Try a Newton-like step, lengthened or shortened where it is known to miss."""
     xp, slope = point.__array_namespace__(), (sums.gradient * direction).sum()
+    # From zero slopes, a Newton step is least squares. For normal classes it falls short by the factor
+    # 1 - R^2, and R^2 is -slope / total_weight. Near the optimum the factor is 1.
+    length = 1 / xp.maximum(1 + slope / total_weight, 0.5)
     # The loss is not negative, so a step that promises far more than all of it is too long.
-    promise = xp.maximum(-slope, 4 * sums.loss)
-    return Search(point, sums.loss, slope, direction, xp.where(promise > 0, 4 * sums.loss / promise, 1.0))
+    too_long = -slope * length > 4 * sums.loss
+    return Search(point, sums.loss, slope, direction, xp.where(too_long, 4 * sums.loss / -slope, length))
 
 
 def accepts(search: Search, sums: Sums) -> Any:

@@ -17,17 +17,18 @@ from jaxlogit._sweep.blocks import Blocks
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.scans import require_finite
+from jaxlogit._sweep.threads import await_briefly
 
 MOST_COLUMNS = 200
 MOST_PASSES = 30
-EXTRA_DIGITS = 1e-2  # the error squares at each step, so these cost almost nothing
 
 
-def newton_step(search: Search, sums: Sums, hessian: Array, free: Array) -> tuple[Search, Array]:
+def newton_step(search: Search, sums: Sums, hessian: Array, free: Array, total_weight: Array) -> tuple[Search, Array]:
     """The search after seeing its trial point, and whether that was accepted."""
     held = jnp.where(free[:, None] & free, hessian, jnp.eye(len(free)))
     factor = lax.linalg.cholesky(held, symmetrize_input=False)
-    onward = line_search.launch(search.trial, sums, jax.scipy.linalg.cho_solve((factor, True), -sums.gradient * free))
+    direction = jax.scipy.linalg.cho_solve((factor, True), -sums.gradient * free)
+    onward = line_search.launch(search.trial, sums, direction, total_weight)
     accepted = line_search.accepts(search, sums)
     return jax.tree.map(functools.partial(jnp.where, accepted), onward, line_search.shorten(search, sums)), accepted
 
@@ -45,7 +46,7 @@ class _Run(NamedTuple):
 def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
     """Arguments and results are packed, because each array costs more to pass than a step takes."""
     start, strength, free = vectors[0], vectors[1], vectors[2] > 0
-    tolerance, most_steps = limits
+    tolerance, most_steps, total_weight = limits
 
     def unfinished(run: _Run) -> Array:
         far = -run.search.slope > tolerance**2  # false for NaN, as from a singular Hessian
@@ -58,7 +59,7 @@ def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
         )
         sums = kernels.with_penalty(sums, point, strength)
         hessian = hessian._replace(matrix=hessian.matrix + jnp.diag(strength))
-        search, accepted = newton_step(run.search, sums, hessian.matrix, free)
+        search, accepted = newton_step(run.search, sums, hessian.matrix, free, total_weight)
         path = lax.dynamic_update_index_in_dim(run.path, jnp.hstack([sums.loss, point]), run.steps, 0)
         return _Run(search, accepted, run.passes + 1, run.steps + accepted, hessian, path)
 
@@ -72,8 +73,8 @@ def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
 
 def solve_small(objective: Objective, start: np.ndarray, brief: Brief) -> Outcome:
     vectors = np.array([start, objective.strength, brief.free])
-    limits = np.array([brief.tolerance * EXTRA_DIGITS, brief.max_iterations])
-    packed = np.asarray(_run(objective.blocks, vectors, limits, objective.hessian_rows))
+    limits = np.array([brief.tolerance, brief.max_iterations, objective.total_weight])
+    packed = await_briefly(_run(objective.blocks, vectors, limits, objective.hessian_rows))
     (steps, accepted, squared_decrement, radius), width = packed[:4].tolist(), len(start)
     square = packed[4 : 4 + width * (width + 1)].reshape(-1, width)
     direction, hessian = square[0], Hessian(square[1:], radius)
@@ -82,8 +83,12 @@ def solve_small(objective: Objective, start: np.ndarray, brief: Brief) -> Outcom
     if not steps:
         require_finite(objective.data.features)
     curvature = trusted(points[-1], 1, hessian, brief.free)
-    if accepted and curvature and radius * np.linalg.norm(direction) < proof.MOST_MOVE:
-        close = squared_decrement <= proof.attainable(objective, points[-1], curvature, brief) ** 2
+    move = radius * (direction @ direction) ** 0.5
+    if accepted and curvature and move < proof.MOST_MOVE:
+        decrement = abs(squared_decrement) ** 0.5
+        close = decrement <= brief.tolerance or decrement <= proof.attainable(objective, points[-1], curvature, brief)
         if close and (brief.full_rank or proof.clearly_full_rank(objective, curvature)):
+            if steps > 1 and move < 1e-6:  # the step in hand squares the error, and is too short to change the sums
+                points[-1] += direction
             return Outcome(points, losses, True, curvature)
     return Outcome(points, losses)

@@ -15,7 +15,7 @@ class Brief:
     accuracy: float  # the distance from the optimum, in standard errors
     mean_weight: float
     max_iterations: int
-    on_pass: Callable[[], object]
+    on_pass: Callable[[int], None]
     # A solver gives up early on a difficulty that one of these would explain if it were false.
     full_rank: bool = False
     exists: bool = False

@@ -1,5 +1,7 @@
 """Which rows a large fit takes its curvature from. A poor choice costs passes, never the answer."""
 
+from typing import Any
+
 import numpy as np
 
 from jaxlogit._solvers.curvature import Curvature, measure, measure_exactly
@@ -30,7 +32,7 @@ class Sampler:
 
     def __init__(self, objective: Objective, brief: Brief, *, exact: bool) -> None:
         self.objective, self.brief, self.exact = objective, brief, exact
-        self.single = not objective.small
+        self.dtype: Any = np.float64 if exact or objective.small else np.float32
         self.widest = rows = objective.data.features.rows
         width = int(brief.free.sum())
         # The strides for a first Hessian, for one that costs about a pass, and for the fit of a sample.
@@ -49,10 +51,10 @@ class Sampler:
             return measure_exactly(objective, point, brief.free)
         while True:
             stride = min(stride, self.widest)
-            if curvature := measure(objective, point, brief.free, stride, single=self.single):
+            if curvature := measure(objective, point, brief.free, stride, self.dtype):
                 return curvature if brief.full_rank or clearly_full_rank(objective, curvature) else None
-            if self.single:
-                self.single = False
+            if self.dtype == np.float32:
+                self.dtype = np.float64
             elif stride > 1 and brief.full_rank:
                 self.widest = max(1, stride // 8)
             else:

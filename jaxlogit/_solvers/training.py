@@ -95,8 +95,8 @@ def _batch_objective(plan: Plan, problem: Problem, step: Array) -> Callable[[Arr
         key = jax.random.fold_in(jax.random.key(problem.seed), step)
         draws = jax.random.uniform(key, (plan.batch_size,)) * problem.total_weight
         # A weight means a repeated row, so it sets how often the row is drawn, and then counts once.
-        weighted = problem.cumulative_weights is not None
-        chosen = jnp.searchsorted(problem.cumulative_weights, draws, side="right") if weighted else draws.astype(int)
+        cumulative = problem.cumulative_weights
+        chosen = draws.astype(int) if cumulative is None else jnp.searchsorted(cumulative, draws, side="right")
         batch = problem.blocks.take(chosen)._replace(weights=jnp.ones(plan.batch_size))
 
     def evaluate(params: Array) -> Sums:

@@ -1,4 +1,4 @@
-"""A dataset as compiled code sees it: blocks of rows, in float64, centred as they are read."""
+"""A dataset as compiled code sees it: blocks of rows, centred in float64 as they are read."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -30,13 +30,8 @@ class Block(NamedTuple):
     offset: Array
 
     def times(self, point: Array) -> Array:
-        return point[0] + self._by_row(self.cells, point[1:] * self.factor)
-
-    def squared_lengths(self) -> Array:
-        return 1 + self._by_row(self.cells**2, self.factor**2)
-
-    def _by_row(self, cells: Array, vector: Array) -> Array:
-        return dot(vector, cells) if self.transposed else dot(cells, vector)
+        slopes = point[1:] * self.factor
+        return point[0] + (dot(slopes, self.cells) if self.transposed else dot(self.cells, slopes))
 
     def columns(self, sizes: Array) -> Array:
         """The transposed design, the intercept's ones first, with each row multiplied by its entry of `sizes`."""
@@ -48,69 +43,65 @@ class Block(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Blocks:
-    windows: tuple[Any, ...]
-    extent: Any  # rows, readable rows, the windows' two origins, their pitch
-    shift_and_factor: Any  # (2, columns): a cell is read as (x - shift) * factor
-    target: Any
-    weights: Any | None
-    offset: Any | None
+    """Scalars are separate fields, because unpacking each from an array would be a kernel to compile."""
+
     layout: Layout = field(metadata={"static": True})
+    windows: tuple[Any, ...]
+    rows: Any
+    shift_and_factor: Any  # (2, columns): a cell stands for (x - shift) * factor
+    vectors: tuple[Any, Any, Any] | None = None  # target, weights and offset, unless they head a padded window
+    origins: tuple[Any, Any] | None = None
+    pitch: Any = None
 
     def count(self, size: int) -> Array:
-        return -(-self.extent[0] // size)
+        return -(-self.rows // size)
 
-    def read(self, index: Array, size: int) -> Block:
-        """Block number `index`. The last one reaches back for its length, and gives repeats no weight."""
-        start = jnp.minimum(index * size, self.extent[1] - size)
+    def read(self, index: Array, size: int, dtype: Any = jnp.float64) -> Block:
+        """Block number `index`. Unless padded, the last reaches back for its length, and gives repeats no weight."""
+        start = index * size if self.layout == "padded" else jnp.minimum(index * size, self.rows - size)
         target, weights, offset = self._per_row(size, lambda vector: _slice(vector, start, size))
         weights = jnp.where(jnp.arange(size) >= index * size - start, weights, 0)
-        return Block(
-            self._cells(start, size),
-            self.shift_and_factor[1],
-            self.layout == "columns",
-            target,
-            weights,
-            offset,
-        )
+        factor, *per_row = (part.astype(dtype) for part in (self.shift_and_factor[1], target, weights, offset))
+        return Block(self._cells(start, size, dtype), factor, self.layout in ("columns", "padded"), *per_row)
 
     def take(self, indices: Array) -> Block:
         """The rows at `indices`, from blocks that were laid out `whole`."""
-        (window,), (_, _, origin, _, pitch) = self.windows, self.extent
-        width = self.shift_and_factor.shape[1]
-        if self.layout == "matrix":
-            cells = window[indices]
+        (window,), (shift, factor) = self.windows, self.shift_and_factor
+        if self.origins is None:
+            cells = window[3:, indices].T if self.layout == "padded" else window[indices]
         elif self.layout == "columns":
-            cells = window[origin + indices[:, None] + pitch * jnp.arange(width)]
+            cells = window[self.origins[0] + indices[:, None] + self.pitch * jnp.arange(len(shift))]
         else:
-            cells = _slices(window, origin + pitch * indices, width)
-        per_row = self._per_row(len(indices), lambda vector: vector[indices])
-        return Block(self._centred(cells), self.shift_and_factor[1], False, *per_row)
+            cells = _slices(window, self.origins[0] + self.pitch * indices, len(shift))
+        return Block(cells - shift, factor, False, *self._per_row(len(indices), lambda vector: vector[indices]))
 
-    def _per_row(self, size: int, pick: Callable[[Array], Array]) -> tuple[Array, Array, Array]:
-        def values(vector: Array | None, default: float) -> Array:
-            return jnp.full(size, default) if vector is None else pick(vector).astype(jnp.float64)
+    def _per_row(self, size: int, pick: Callable[[Array], Array]) -> list[Array]:
+        vectors = self.vectors or tuple(self.windows[0][:3])
+        return [
+            jnp.full(size, default) if vector is None else pick(vector).astype(jnp.float64)
+            for vector, default in zip(vectors, (0.0, 1.0, 0.0), strict=True)
+        ]
 
-        return values(self.target, 0.0), values(self.weights, 1.0), values(self.offset, 0.0)
-
-    def _centred(self, cells: Array, across: Any = slice(None)) -> Array:
-        return cells.astype(jnp.float64) - self.shift_and_factor[0][across]
-
-    def _cells(self, start: Array, size: int) -> Array:
+    def _cells(self, start: Array, size: int, dtype: Any) -> Array:
         head, tail = self.windows[0], self.windows[-1]
-        _, _, head_origin, tail_origin, pitch = self.extent
-        width = self.shift_and_factor.shape[1]
-        if self.layout == "matrix":
-            return self._centred(_slice(head, start, size))
+        shift = self.shift_and_factor[0]
+        if self.layout == "padded":
+            return (_slice(head, start, size, axis=1)[3:] - shift[:, None]).astype(dtype)
+        if self.origins is None:
+            return (_slice(head, start, size) - shift).astype(dtype)
+        (head_origin, tail_origin), pitch, width = self.origins, self.pitch, len(shift)
         if self.layout == "columns":
             starts, half = start + pitch * jnp.arange(width), width // 2
             left = _slices(head, head_origin + starts[:half], size)
             right = _slices(tail, tail_origin + starts[half:], size)
-            return self._centred(jnp.concatenate([left, right]), np.s_[:, None])
+            return (jnp.concatenate([left, right]) - shift[:, None]).astype(dtype)
 
         def from_window(window: Array, origin: Array) -> Array:
             if self.layout == "packed":
-                return self._centred(_slice(window, origin + start * width, size * width).reshape(size, width))
-            return self._centred(_slices(window, origin + pitch * (start + jnp.arange(size)), width))
+                cells = _slice(window, origin + start * width, size * width).reshape(size, width)
+            else:
+                cells = _slices(window, origin + pitch * (start + jnp.arange(size)), width)
+            return (cells - shift).astype(dtype)
 
         if len(self.windows) == 1:
             return from_window(head, head_origin)
@@ -118,8 +109,8 @@ class Blocks:
         return lax.cond(in_head, lambda: from_window(head, head_origin), lambda: from_window(tail, tail_origin))
 
 
-def _slice(array: Array, start: Array, size: int) -> Array:
-    return lax.dynamic_slice_in_dim(array, start, size, allow_negative_indices=False)
+def _slice(array: Array, start: Array, size: int, axis: int = 0) -> Array:
+    return lax.dynamic_slice_in_dim(array, start, size, axis, allow_negative_indices=False)
 
 
 def _slices(window: Array, starts: Array, size: int) -> Array:
@@ -133,37 +124,32 @@ def is_small(data: Dataset) -> bool:
 
 def lay_out(data: Dataset, coordinates: Coordinates, device: Device, *, whole: bool = False) -> Blocks:
     """Make `data` readable on `device`. Only a large X is shared with the caller; the rest is copied."""
-    matrix, rows, weights, offset = data.features.matrix, data.features.rows, data.weights, data.offset
-    small = is_small(data)
+    matrix, (rows, width) = data.features.matrix, data.features.matrix.shape
+    shift_and_factor = np.array([coordinates.centre, 1 / coordinates.scale])
+    if is_small(data):
+        store = aligned_zeros((width + 3, TINY_ROWS if rows <= TINY_ROWS else SMALL_ROWS))
+        store[0, :rows], store[3:, :rows] = data.target, np.asarray(matrix).T
+        store[1, :rows] = 1 if data.weights is None else data.weights
+        store[2, :rows] = 0 if data.offset is None else data.offset
+        return Blocks("padded", (store,), rows, shift_and_factor)  # device_put would cost as much as the fit
 
-    def padded(values: Any, length: int, dtype: Any = np.float64) -> np.ndarray:
-        array = aligned_zeros((length, *np.shape(values)[1:]), dtype)
-        array[:rows] = values
-        return array
-
-    if small:
-        capacity = readable = TINY_ROWS if rows <= TINY_ROWS else SMALL_ROWS
-        windows = Windows((padded(np.asarray(matrix), capacity),), "matrix")
-        weights, offset = 1.0 if weights is None else weights, 0.0 if offset is None else offset
-    elif is_host(device) and matrix.size:
-        capacity, readable = 1 << (rows - 1).bit_length(), rows
-        windows = lend(np.asarray(matrix), whole=whole)
+    if is_host(device) and matrix.size:
+        windows, capacity = lend(np.asarray(matrix), whole=whole), 1 << (rows - 1).bit_length()
     else:
         if isinstance(matrix, np.ndarray):
             require_memory(matrix.nbytes, device, "X", "Pass device='cpu', or X as float32.")
-        capacity = readable = rows
-        windows = Windows((matrix,), "matrix")
-    blocks = Blocks(
-        windows.arrays,
-        np.array([rows, readable, *windows.origins, windows.pitch], dtype=np.int64),
-        np.array([coordinates.centre, 1 / coordinates.scale]),
-        padded(data.target, capacity, np.float64 if small else data.target.dtype),
-        None if weights is None else padded(weights, capacity),
-        None if offset is None else padded(offset, capacity),
-        windows.layout,
-    )
-    # For small data, device_put would cost as much as the fit.
-    return blocks if small else jax.device_put(blocks, device)
+        windows, capacity = Windows((matrix,), "matrix"), rows
+
+    def copied(vector: np.ndarray | None) -> np.ndarray | None:
+        if vector is None:
+            return None
+        array = aligned_zeros((capacity,), vector.dtype)
+        array[:rows] = vector
+        return array
+
+    vectors = copied(data.target), copied(data.weights), copied(data.offset)
+    blocks = Blocks(windows.layout, windows.arrays, rows, shift_and_factor, vectors, windows.origins, windows.pitch)
+    return jax.device_put(blocks, device)
 
 
 def block_rows(data: Dataset, cells: int, least: int = 1, most: int = 1 << 30) -> int:

@@ -14,10 +14,11 @@ Device = Any  # jax.Device, which is not usable as an annotation
 
 def choose_device(device: Any, data: Any = None) -> Device:
     """The device asked for, else the one that holds `data`, else JAX's default."""
-    if device is None and (on_accelerator(data) or (isinstance(data, jax.Array) and data.committed)):
+    resident = isinstance(data, jax.Array) and not isinstance(data, jax.core.Tracer)
+    if device is None and resident and (data.committed or on_accelerator(data)):
         return min(data.devices(), key=lambda holder: holder.id)
     if device is None:
-        device = jax.config.jax_default_device or jax.default_backend()
+        device = jax.default_device.value or jax.default_backend()
     if isinstance(device, jax.Device):
         return device
     platform, _, index = str(device).partition(":")

@@ -30,10 +30,12 @@ def merge(one: Any, other: Any) -> Any:
     return tuple(map(merge, one, other)) if isinstance(one, tuple) else one + other
 
 
-def over_blocks(kernel: Callable[[Block], Any], blocks: Blocks, size: int, span: Any = None) -> Any:
+def over_blocks(
+    kernel: Callable[[Block], Any], blocks: Blocks, size: int, span: Any = None, dtype: Any = jnp.float64
+) -> Any:
     """Merge `kernel` over the blocks in `span`, which is (first, count, stride). The default is all."""
     first, count, stride = (0, blocks.count(size), 1) if span is None else span
-    on_block = jax.jit(lambda index: kernel(blocks.read(index, size)), inline=True)  # traced once, used twice
+    on_block = jax.jit(lambda index: kernel(blocks.read(index, size, dtype)), inline=True)  # traced once, used twice
     zero = jax.tree.map(jnp.zeros_like, jax.eval_shape(on_block, jnp.int64(0)))
     return lax.fori_loop(0, count, lambda at, total: merge(total, on_block(first + at * stride)), zero)
 
@@ -48,7 +50,8 @@ def loss(point: Array, rows: Block) -> Array:
 
 
 def loss_and_gradient(point: Array, rows: Block) -> Sums:
-    return Sums(*jax.value_and_grad(loss)(point, rows))
+    value, gradient = jax.value_and_grad(loss)(point.astype(rows.cells.dtype), rows)
+    return Sums(value.astype(jnp.float64), gradient.astype(jnp.float64))
 
 
 def with_penalty(sums: Sums, point: Array, strength: Array) -> Sums:
@@ -56,24 +59,24 @@ def with_penalty(sums: Sums, point: Array, strength: Array) -> Sums:
     return Sums(sums.loss + penalty, sums.gradient + gradient)
 
 
-def hessian(
-    point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = None, dtype: Any = jnp.float64
-) -> Hessian:
+def hessian(point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = None) -> Hessian:
     """The loss's Hessian, along the columns of `basis` if given. `floor` bounds each row's curvature below."""
-    curvature = jnp.maximum(row_curvature(margins(point, rows)), floor)
+    curvature = jnp.maximum(row_curvature(margins(point.astype(rows.cells.dtype), rows)), floor)
     sizes = jnp.sqrt(rows.weights * curvature)
-    columns = _in_basis(rows.columns(sizes), basis, dtype)
-    radius = jnp.sqrt(jnp.max(jnp.where(sizes > 0, rows.squared_lengths(), 0)))
-    return Hessian(dot(columns, columns.T).astype(jnp.float64), radius)
+    counted = sizes > jnp.finfo(sizes.dtype).tiny ** 0.45  # the other rows' squares would underflow
+    columns = _in_basis(rows.columns(jnp.where(counted, sizes, 0)), basis)
+    squares = jnp.sum(columns**2, axis=0) / sizes**2 if basis is None else jnp.inf
+    radius = jnp.sqrt(jnp.max(jnp.where(counted, squares, 0)))
+    return Hessian(dot(columns, columns.T).astype(jnp.float64), radius.astype(jnp.float64))
 
 
 def score_products(point: Array, rows: Block, basis: Array) -> Array:
     """The sum over rows of the outer product of each row's gradient: the middle of a sandwich."""
-    columns = _in_basis(rows.columns(rows.weights * row_slope(margins(point, rows), rows.target)), basis, jnp.float64)
+    columns = _in_basis(rows.columns(rows.weights * row_slope(margins(point, rows), rows.target)), basis)
     return dot(columns, columns.T)
 
 
-def _in_basis(columns: Array, basis: Array | None, dtype: Any) -> Array:
-    columns = (columns if basis is None else dot(basis.T, columns)).astype(dtype)
-    # XLA's CPU product is up to twice as fast with the summed axis last, and would fold that away.
+def _in_basis(columns: Array, basis: Array | None) -> Array:
+    columns = columns if basis is None else dot(basis.T, columns)
+    # XLA's product on a CPU is up to twice as fast with the summed axis last, and would fold that away.
     return lax.optimization_barrier(columns)

@@ -1,7 +1,7 @@
 """The penalised loss of a dataset, evaluated by passes over all of its blocks or every few of them."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
@@ -16,10 +16,14 @@ from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, is_host
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.scans import CACHE_CELLS, DEVICE_CELLS, require_finite, scan
-from jaxlogit._sweep.threads import CORES, ROW_WORK, one_blas_thread, run_tasks, split_blocks
+from jaxlogit._sweep.threads import CORES, ROW_WORK, Span, once_in_background, one_blas_thread, run_tasks, split_blocks
 
 UNDERFLOW = 750  # beyond this margin a row has no curvature in float64
 WIDE = 400  # from this width, XLA's own threads share out a Hessian's product
+
+
+class RoughSums(Sums):
+    """Sums from a pass in float32: good enough to steer by, but never to prove anything."""
 
 
 class Objective:
@@ -46,6 +50,14 @@ class Objective:
             self.gradient_rows = self.hessian_rows = block_rows(data, DEVICE_CELLS, most=most)
         self._sampled: dict[tuple[int, int], tuple[float, float]] = {}
 
+    def compile_ahead(self, dtypes: Iterable[Any]) -> None:
+        """Compile the passes in another thread. One compilation leaves cores idle, and a first fit needs several."""
+        leaves, structure = jax.tree.flatten(self.blocks)
+        signature = structure, self.device, *((np.shape(leaf), np.result_type(leaf)) for leaf in leaves)
+        for dtype in dtypes:
+            arguments = self.blocks, (0, 0, 1), self.strength, self.strength, self.gradient_rows, dtype
+            once_in_background(hash((signature, dtype)), functools.partial(_sums, *arguments), self.device)
+
     def hessian_cost(self) -> float:
         """Roughly the time of one Hessian, in passes."""
         return 1.5 + self.data.features.width / 45
@@ -65,14 +77,14 @@ class Objective:
         """The factor from a sample's sums to the whole data's."""
         return self.total_weight / (sum(self.sampled_weights(stride, size)) or self.total_weight)
 
-    def sums(self, point: np.ndarray, stride: int = 1, prior: Any = 0.0) -> Sums:
+    def sums(self, point: np.ndarray, stride: int = 1, prior: Any = 0.0, dtype: Any = np.float64) -> Sums:
         """The objective and its gradient. `prior` adds to the ridge's strength."""
         size = self.gradient_rows
         factor = self.blow_up(stride, size)
         spans = self._spans(size, stride)
         strength = (self.strength + prior) / (factor * len(spans))
-        total = factor * self._pass(lambda span: _sums(self.blocks, span, point, strength, size), spans)
-        return Sums(total[0], total[1:])
+        total = factor * self._pass(lambda span: _sums(self.blocks, span, point, strength, size, dtype), spans)
+        return (Sums if dtype == np.float64 else RoughSums)(total[0], total[1:])
 
     def hessian(
         self,
@@ -115,11 +127,12 @@ class Objective:
         with one_blas_thread():
             return np.max(list(scan(data.features, work, size, stride)), axis=0)
 
-    def _spans(self, size: int, stride: int, cost: float = 1.0) -> list[np.ndarray]:
+    def _spans(self, size: int, stride: int, cost: float = 1.0) -> list[Span]:
         rows, width = self.data.features.matrix.shape
-        return split_blocks(rows, size, (width + ROW_WORK) * cost, CORES if is_host(self.device) else 1, stride)
+        threads = CORES if is_host(self.device) and (cost == 1 or width < WIDE) else 1
+        return split_blocks(rows, size, (width + ROW_WORK) * cost, threads, stride)
 
-    def _pass(self, program: Callable[[np.ndarray], Any], spans: list[np.ndarray], *, gram: bool = False) -> Any:
+    def _pass(self, program: Callable[[Span], Any], spans: list[Span], *, gram: bool = False) -> Any:
         in_turn = gram and self.data.features.width >= WIDE
         parts = run_tasks(lambda span: jax.tree.map(np.asarray, program(span)), spans, self.device, in_turn=in_turn)
         total = functools.reduce(kernels.merge, parts)
@@ -128,17 +141,17 @@ class Objective:
         return total
 
 
-@functools.partial(jax.jit, static_argnames="size")
-def _sums(blocks: Blocks, span: Array, point: Array, strength: Array, size: int) -> Array:
-    sums = over_blocks(functools.partial(kernels.loss_and_gradient, point), blocks, size, span)
+@functools.partial(jax.jit, static_argnames=("size", "dtype"))
+def _sums(blocks: Blocks, span: Span, point: Array, strength: Array, size: int, dtype: Any) -> Array:
+    sums = over_blocks(functools.partial(kernels.loss_and_gradient, point), blocks, size, span, dtype)
     return jnp.hstack(kernels.with_penalty(sums, point, strength))
 
 
 @functools.partial(jax.jit, static_argnames=("size", "dtype"))
-def _hessian(blocks: Blocks, span: Array, point: Array, floor: Array, basis: Any, size: int, dtype: Any) -> Hessian:
-    return over_blocks(lambda rows: kernels.hessian(point, rows, floor, basis, dtype), blocks, size, span)
+def _hessian(blocks: Blocks, span: Span, point: Array, floor: Array, basis: Any, size: int, dtype: Any) -> Hessian:
+    return over_blocks(lambda rows: kernels.hessian(point, rows, floor, basis), blocks, size, span, dtype)
 
 
 @functools.partial(jax.jit, static_argnames="size")
-def _score_products(blocks: Blocks, span: Array, point: Array, basis: Array, size: int) -> Array:
+def _score_products(blocks: Blocks, span: Span, point: Array, basis: Array, size: int) -> Array:
     return over_blocks(lambda rows: kernels.score_products(point, rows, basis), blocks, size, span)

@@ -5,16 +5,18 @@ import functools
 import itertools
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from jaxlogit._sweep.devices import Device, computing_on, is_host
 
+Span = tuple[int, int, int]  # the first block, the number of blocks, and the stride between them
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -23,18 +25,20 @@ THREAD_WORK = 1 << 18  # in cells read; less does not repay waking a thread
 TASK_WORK = 1 << 29  # keeps one task, and so the wait after Ctrl-C, well under a second
 ROW_WORK = 16  # of one exp and one log
 _POOL = ThreadPoolExecutor(CORES, thread_name_prefix="jaxlogit")
+_BACKGROUND = ThreadPoolExecutor(1, thread_name_prefix="jaxlogit-compile")
+_STARTED: set[int] = set()
 _BLAS_LOCK = threading.Lock()  # overlapping limits would restore each other's value
 _blas = functools.cache(ThreadpoolController)
 
 
-def split_blocks(rows: int, size: int, row_work: float, threads: int = 1, stride: int = 1) -> list[np.ndarray]:
-    """Share every stride-th block of `size` rows among tasks of (first block, count, stride)."""
+def split_blocks(rows: int, size: int, row_work: float, threads: int = 1, stride: int = 1) -> list[Span]:
+    """Share every stride-th block of `size` rows among tasks."""
     count = len(range(stride // 2, -(-rows // size), stride))
     work = int(count * size * row_work)
     threads = max(1, min(threads, work // THREAD_WORK))
     tasks = max(1, min(count, threads * -(-work // (TASK_WORK * threads))))
     edges = itertools.pairwise(count * task // tasks for task in range(tasks + 1))
-    return [np.array([stride // 2 + low * stride, high - low, stride]) for low, high in edges]
+    return [(stride // 2 + low * stride, high - low, stride) for low, high in edges]
 
 
 def run_tasks(
@@ -58,6 +62,13 @@ def run_tasks(
             future.cancel()
 
 
+def once_in_background(key: int, work: Callable[[], object], device: Device) -> None:
+    """Start `work`, whose only purpose is to fill a cache, unless `key` has been seen."""
+    if key not in _STARTED:
+        _STARTED.add(key)
+        _BACKGROUND.submit(computing_on(device)(work))
+
+
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """For a short LAPACK call between passes. Woken BLAS threads spin, and would halve the next pass's speed."""
@@ -68,3 +79,11 @@ def one_blas_thread() -> Iterator[None]:
 def times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """`matrix @ vector` between passes, without waking BLAS threads."""
     return np.einsum("ij,j", matrix, vector)
+
+
+def await_briefly(result: Any) -> np.ndarray:
+    """Fetch a JAX result that is due within microseconds. Sleeping and waking would add a fifth to a small fit."""
+    deadline = time.perf_counter() + 5e-4
+    while not result.is_ready() and time.perf_counter() < deadline:
+        pass
+    return np.asarray(result)

@@ -12,15 +12,15 @@ from numpy.lib.stride_tricks import as_strided
 
 LINE = 64
 
-# A 2-D array; rows back to back; rows with gaps between them; columns, with or without gaps.
-Layout = Literal["matrix", "packed", "rows", "columns"]
+# A 2-D array; a padded copy by columns; and flat views of rows back to back, of rows with gaps, or of columns.
+Layout = Literal["matrix", "padded", "packed", "rows", "columns"]
 
 
 class Windows(NamedTuple):
     arrays: tuple[Any, ...]
     layout: Layout
-    origins: tuple[int, int] = (0, 0)  # where cell (0, 0) lies in the first array and in the last
-    pitch: int = 0  # cells from one row to the next, or one column to the next
+    origins: tuple[int, int] | None = None  # where cell (0, 0) lies in the first array and in the last
+    pitch: int | None = None  # cells from one row to the next, or one column to the next
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
