@@ -12,6 +12,7 @@ import jaxlogit as jl
 from jaxlogit._data.dataset import read_dataset
 from jaxlogit._sweep import objective
 from jaxlogit._sweep.coordinates import Coordinates
+from jaxlogit._sweep.devices import computing_on
 
 
 @pytest.fixture(params=["posing", pytest.param("real", marks=pytest.mark.gpu)])
@@ -68,12 +69,15 @@ def test_make_data_train_grid_and_check(device, monkeypatch):
     np.testing.assert_allclose(X, jl.make_data(40_001, 2)[0], rtol=1e-4, atol=1e-6)
 
 
-def test_a_float32_hessian_may_not_use_tf32_on_cuda():
-    data, cpu = read_dataset(*simulate(300, 3)), jax.devices("cpu")[0]
-    with jax.enable_x64(True):
-        blocks = objective.Objective(data, Coordinates.unchanged(3), 0.0, cpu).blocks
-        traced = objective._hessian.trace(blocks, (0, 1, 1), np.zeros(4), 0.0, None, 256, np.float32)
-        lines = traced.lower(lowering_platforms=("cuda",)).as_text().splitlines()
-    products = [line for line in lines if "dot_general" in line and "f32" in line]
-    assert products
+def test_float32_passes_may_not_use_tf32_on_cuda(device):
+    data, point = read_dataset(*simulate(30_000, 3)), np.zeros(4)
+    with computing_on(device):
+        blocks = objective.Objective(data, Coordinates.unchanged(3), 0.0, device).blocks
+        programs = [
+            objective._sums.trace(blocks, (0, 1, 1), point, point, 256, np.float32),
+            objective._hessian.trace(blocks, (0, 1, 1), point, 0.0, None, 256, np.float32),
+        ]
+        text = "".join(program.lower(lowering_platforms=("cuda",)).as_text() for program in programs)
+    products = [line for line in text.splitlines() if "dot_general" in line]
+    assert len(products) >= 4
     assert all("HIGHEST" in line for line in products)

@@ -29,7 +29,7 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def whitening(rows: np.ndarray) -> np.ndarray:
-    """A change of basis under which the balanced rows are uncorrelated. It has a column for each dimension they span."""
+    """A basis, of as many dimensions as the rows span, in which the balanced rows are uncorrelated."""
     by_column, by_row = balance(rows)
     _, sizes, axes = np.linalg.svd(rows * by_column * by_row[:, None], full_matrices=False)
     spanned = sizes > 1e-13 * sizes[0]

@@ -27,7 +27,7 @@ ROWS_SHOWN = 12
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="jaxlogit",
-        description="Make synthetic data, verify the gradient, fit a logistic regression and compare it with the truth.",
+        description="Make data, verify the gradient, fit a logistic regression, and compare with the truth.",
     )
     parser.add_argument("--rows", type=count, default=1_000_000, help="such as 5000 or 2e6 (default: 1e6)")
     parser.add_argument("--features", type=count, default=100, help="columns of X (default: 100)")

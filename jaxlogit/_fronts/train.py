@@ -91,7 +91,7 @@ def train(
         slots = np.pad(marks, (0, -record % 128), "edge")  # so that other step counts reuse the program
         problem = Problem(blocks, total, cumulative, np.r_[0, np.full(width, alpha)], np.uint64(seed), slots)
         plan = Plan(optimizer, intercept, _block_rows(data, device), batch_size)
-        ended = _run(plan, jax.device_put(problem, device), start, steps, progress)
+        ended = _run(plan, jax.device_put(problem, device), start, steps, device, progress)
     history = np.array(ended.history)[:record]
     if not ended.finite:
         require_finite(data.features)
@@ -114,10 +114,10 @@ def _block_rows(data: Dataset, device: Device) -> int:
     return -(-rows // -(-rows // most))  # equal blocks, so that the last repeats few rows
 
 
-def _run(plan: Plan, problem: Problem, start: np.ndarray, steps: int, show: bool | None) -> Progress:
+def _run(plan: Plan, problem: Problem, start: np.ndarray, steps: int, device: Device, show: bool | None) -> Progress:
     """One more turn of the loop than `steps`, since each turn records the params that it starts from."""
     begin, advance = compile_loop(plan)
-    now, done, segment = begin(start, problem), 0, 1
+    now, done, segment = jax.device_put(begin(start, problem), device), 0, 1
     with progress_bar(show, "train", "steps", steps) as report:
         while done <= steps and now.finite:
             stop, began = min(done + segment, steps + 1), time.perf_counter()

@@ -7,9 +7,9 @@ from jax import Array
 
 def dot(left: Array, right: Array) -> Array:
     """A matrix product at full precision: by default, a GPU multiplies float32 as TF32."""
-    # On a CPU "highest" changes no result, but makes jax 0.12 choose a far slower routine.
-    exact = left.dtype == right.dtype == jnp.float64 or getattr(jax.default_device.value, "platform", None) == "cpu"
-    return jnp.matmul(left, right, precision="default" if exact else "highest")
+    # Float64 has no lower mode, and "highest" makes jax 0.12 choose a far slower routine on a CPU.
+    double = left.dtype == right.dtype == jnp.float64
+    return jnp.matmul(left, right, precision="default" if double else "highest")
 
 
 def row_loss(margin: Array, target: Array) -> Array:

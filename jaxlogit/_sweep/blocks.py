@@ -10,7 +10,6 @@ import numpy as np
 from jax import Array, lax
 
 from jaxlogit._data.dataset import Dataset
-from jaxlogit._likelihood.loss import dot
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, is_host, require_memory
 from jaxlogit._sweep.windows import Layout, Windows, aligned_zeros, lend
@@ -31,7 +30,7 @@ class Block(NamedTuple):
 
     def times(self, point: Array) -> Array:
         slopes = point[1:] * self.factor
-        return point[0] + (dot(slopes, self.cells) if self.transposed else dot(self.cells, slopes))
+        return point[0] + (slopes @ self.cells if self.transposed else self.cells @ slopes)
 
     def columns(self, sizes: Array) -> Array:
         """The transposed design, the intercept's ones first, with each row multiplied by its entry of `sizes`."""

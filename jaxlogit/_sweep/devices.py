@@ -41,6 +41,7 @@ def computing_on(device: Device) -> Iterator[None]:
     with (
         jax.enable_x64(True),
         jax.default_device(device),
+        jax.default_matmul_precision(None if is_host(device) else "highest"),  # no TF32; a CPU has none
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
         jax.debug_nans(False),  # NaN is how a pass reports bad input, and Cholesky a singular matrix

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxlogit._likelihood.loss import dot, ridge_penalty, row_curvature, row_loss, row_slope
+from jaxlogit._likelihood.loss import ridge_penalty, row_curvature, row_loss, row_slope
 from jaxlogit._sweep.blocks import Block, Blocks
 
 
@@ -67,16 +67,16 @@ def hessian(point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = N
     columns = _in_basis(rows.columns(jnp.where(counted, sizes, 0)), basis)
     squares = jnp.sum(columns**2, axis=0) / sizes**2 if basis is None else jnp.inf
     radius = jnp.sqrt(jnp.max(jnp.where(counted, squares, 0)))
-    return Hessian(dot(columns, columns.T).astype(jnp.float64), radius.astype(jnp.float64))
+    return Hessian((columns @ columns.T).astype(jnp.float64), radius.astype(jnp.float64))
 
 
 def score_products(point: Array, rows: Block, basis: Array) -> Array:
     """The sum over rows of the outer product of each row's gradient: the middle of a sandwich."""
     columns = _in_basis(rows.columns(rows.weights * row_slope(margins(point, rows), rows.target)), basis)
-    return dot(columns, columns.T)
+    return columns @ columns.T
 
 
 def _in_basis(columns: Array, basis: Array | None) -> Array:
-    columns = columns if basis is None else dot(basis.T, columns)
+    columns = columns if basis is None else basis.T @ columns
     # XLA's product on a CPU is up to twice as fast with the summed axis last, and would fold that away.
     return lax.optimization_barrier(columns)

@@ -53,7 +53,7 @@ class Objective:
     def compile_ahead(self, dtypes: Iterable[Any]) -> None:
         """Compile the passes in another thread. One compilation leaves cores idle, and a first fit needs several."""
         leaves, structure = jax.tree.flatten(self.blocks)
-        signature = structure, self.device, *((np.shape(leaf), np.result_type(leaf)) for leaf in leaves)
+        signature = structure, self.device, *map(jax.typeof, leaves)
         for dtype in dtypes:
             arguments = self.blocks, (0, 0, 1), self.strength, self.strength, self.gradient_rows, dtype
             once_in_background(hash((signature, dtype)), functools.partial(_sums, *arguments), self.device)
