@@ -1,9 +1,13 @@
 """Fixtures for the tests and for the examples in docstrings."""
 
+import os
+
 import jax
 import pytest
 
 import jaxlogit
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # several test processes share a GPU
 
 
 @pytest.fixture(autouse=True)

@@ -63,6 +63,19 @@ def test_lbfgs_reaches_the_optimum_and_stays(rows, order):
     assert newton(X, y, jl.train(np.asarray(X, order=order), y, OPTIMIZERS["lbfgs"], steps=150).params)[0] < 1e-5
 
 
+@pytest.mark.parametrize("name", ["adam on a schedule", "backtracking", "lbfgs"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_threaded_passes_take_the_same_steps(monkeypatch, name, intercept):
+    X, y = simulate(40_001, 3)
+    options = {"steps": 5, "alpha": 0.1, "weights": y + 1, "offset": X[:, 0], "intercept": intercept}
+    compiled = jl.train(X, y, OPTIMIZERS[name], **options)
+    monkeypatch.setattr("jaxlogit._fronts.train.THREADED_CELLS", 0)
+    for actual, expected in zip(jl.train(X, y, OPTIMIZERS[name], **options).history, compiled.history, strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-9)
+    with pytest.raises(jl.ConvergenceError):
+        jl.train(X, y, optax.sgd(1e30), steps=99, alpha=1)
+
+
 def test_minibatches_are_seeded_and_ignore_the_layout():
     X, y = simulate(40_001, 3)
     optimizer = optax.sgd(optax.linear_schedule(0.5, 0, 2000))

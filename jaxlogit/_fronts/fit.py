@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -107,11 +108,14 @@ def fit(
         accuracy = SMALL_ACCURACY if rows <= SMALL_ROWS else ACCURACY
         penalised = alpha > 0
         brief = Brief(free, accuracy, objective.total_weight / rows, max_iterations, advance, penalised, penalised)
+        start: Any = None if init is None else objective.coordinates.to_point(init)
         try:
-            found = estimate(objective, brief, None if init is None else objective.coordinates.to_point(init))
+            found = estimate(objective, brief, start)
         except ConvergenceError as error:
             error.params = None if error.params is None else error.params[1 - intercept :]
             raise
+    if init is not None and np.array_equal(found.params, objective.coordinates.to_params(start)):
+        found = replace(found, params=init, finite_params=init)  # it never moved, so undo the round trip's rounding
     return _package(found, objective, data, intercept, alpha, sandwich)
 
 

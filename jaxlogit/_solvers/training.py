@@ -43,14 +43,17 @@ class Progress(NamedTuple):
 
 @functools.lru_cache(maxsize=16)  # each optimizer object is a new program, so old ones must be let go
 def compile_loop(plan: Plan) -> tuple[Callable[..., Progress], Callable[..., Progress]]:
-    """`begin(params, problem)`, and `advance(progress, problem, stop)`, which runs up to step `stop`."""
+    """`begin(params, problem)`, and `advance(progress, problem, stop, given)`, which runs up to step `stop`.
+
+    `given` is None, or for a single step, the sums at its params.
+    """
     optimizer = optax.with_extra_args_support(plan.optimizer)
 
-    def update(progress: Progress, problem: Problem) -> Progress:
+    def update(progress: Progress, problem: Problem, given: Sums | None = None) -> Progress:
         evaluate = _batch_objective(plan, problem, progress.step)
-        searched = _line_search_state(progress.state) if plan.batch_size is None else None
+        searched = line_search_state(progress.state) if plan.batch_size is None else None
         if searched is None:
-            loss, gradient = evaluate(progress.params)
+            loss, gradient = given or evaluate(progress.params)
         else:
             known = Sums(searched.value, searched.grad)
             loss, gradient = lax.cond(jnp.isfinite(known.loss), lambda: known, lambda: evaluate(progress.params))
@@ -82,8 +85,8 @@ def compile_loop(plan: Plan) -> tuple[Callable[..., Progress], Callable[..., Pro
             lambda leaf, later: jnp.asarray(leaf, later.dtype), first, jax.eval_shape(update, first, problem)
         )
 
-    def advance(progress: Progress, problem: Problem, stop: Array) -> Progress:
-        return lax.while_loop(lambda now: now.finite & (now.step < stop), lambda now: update(now, problem), progress)
+    def advance(progress: Progress, problem: Problem, stop: Array, given: Sums | None) -> Progress:
+        return lax.while_loop(lambda now: now.finite & (now.step < stop), lambda now: update(now, problem, given), progress)
 
     return jax.jit(begin), jax.jit(advance)
 
@@ -110,7 +113,7 @@ def _batch_objective(plan: Plan, problem: Problem, step: Array) -> Callable[[Arr
     return evaluate
 
 
-def _line_search_state(state: Any) -> Any | None:
+def line_search_state(state: Any) -> Any | None:
     """The state of a line search that ends the optimizer's chain: it holds the sums at the next params."""
     while type(state) is tuple and state:
         state = state[-1]
