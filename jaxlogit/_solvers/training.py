@@ -86,7 +86,9 @@ def compile_loop(plan: Plan) -> tuple[Callable[..., Progress], Callable[..., Pro
         )
 
     def advance(progress: Progress, problem: Problem, stop: Array, given: Sums | None) -> Progress:
-        return lax.while_loop(lambda now: now.finite & (now.step < stop), lambda now: update(now, problem, given), progress)
+        return lax.while_loop(
+            lambda now: now.finite & (now.step < stop), lambda now: update(now, problem, given), progress
+        )
 
     return jax.jit(begin), jax.jit(advance)
 
