@@ -107,6 +107,7 @@ def test_sampling_weights_give_the_sandwich(rows):
     np.testing.assert_allclose(fit.covariance, bread @ scores @ scores.T @ bread, rtol=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore:.C. was deprecated:FutureWarning")  # scikit-learn before 1.10 has only C
 @pytest.mark.parametrize("C", [0.01, 1, 1000])
 def test_ridge_on_breast_cancer_equals_scikit_learn(C):
     X, y = load_breast_cancer(return_X_y=True)
