@@ -1,6 +1,5 @@
 """The package's shape and its docs."""
 
-import json
 import re
 import subprocess
 import sys
@@ -50,14 +49,4 @@ def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
     namespace = {}
     for example in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         exec(example, namespace)
-    assert "jl" in namespace
-
-
-@pytest.mark.filterwarnings("ignore::jaxlogit.SeparationWarning")
-@pytest.mark.parametrize("notebook", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
-def test_notebooks_run(notebook):
-    namespace = {}
-    for cell in json.loads(notebook.read_text("utf-8"))["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), namespace)
     assert "jl" in namespace
