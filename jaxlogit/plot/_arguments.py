@@ -1,0 +1,60 @@
+"""Checks for the arguments that several plots take."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxlogit._results.fit import Fit
+from jaxlogit._results.model import Model
+
+NAMES_SHOWN = 20
+
+
+def require_model(value: Any, name: str) -> None:
+    if not isinstance(value, Model):
+        raise TypeError(
+            f"{name} must be a Fit or a Training, but is a {type(value).__name__}. Pass what fit or train gave."
+        )
+
+
+def pick(chosen: Any, names: Sequence[str], argument: str) -> list[int]:
+    """The positions in `names` of one or more choices, each a name or a position."""
+
+    def position(choice: Any) -> int:
+        if isinstance(choice, str) and choice in names:
+            return names.index(choice)
+        if isinstance(choice, int | np.integer) and -len(names) <= choice < len(names):
+            return int(choice) % len(names)
+        shown = ", ".join(map(repr, names[:NAMES_SHOWN])) + ", ..." * (len(names) > NAMES_SHOWN)
+        raise ValueError(
+            f"{argument} has {choice!r}, which the model lacks. Use a position below {len(names)} or one of {shown}."
+        )
+
+    positions = [position(choice) for choice in (chosen if np.ndim(chosen) else [chosen])]
+    if not positions:
+        raise ValueError(f"{argument} is empty. Name at least one, or leave it out.")
+    return positions
+
+
+def labelled(runs: Any) -> dict[str, Any]:
+    """One run, a list of runs or a dictionary of them, as a dictionary from label to run."""
+    if isinstance(runs, Mapping):
+        return {str(label): run for label, run in runs.items()}
+    if isinstance(runs, list | tuple) and all(isinstance(run, Model) or np.ndim(run) == 2 for run in runs):
+        return {f"{_kind(run)} {number}": run for number, run in enumerate(runs, 1)}
+    return {_kind(runs): runs}
+
+
+def _kind(run: Any) -> str:
+    return "fit" if isinstance(run, Fit) else "run"
+
+
+def outcome(model: Model, code: int = 1) -> str:
+    """A class in words, such as "y = case", or "y = 1" for the float 1.0."""
+    response, label = "y" if model._formula is None else model._formula.response, model.classes[code]
+    return f"{response} = {str(label).removesuffix('.0') if isinstance(label, float) else label}"
+
+
+def is_separated(model: Model) -> bool:
+    return isinstance(model, Fit) and model.status == "separated"

@@ -1,0 +1,265 @@
+"""`contours`: the log-likelihood over two params, with optimizers' paths and confidence regions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxlogit._data.features import read_features
+from jaxlogit._data.options import flag, real_number
+from jaxlogit._data.values import read_numbers, require
+from jaxlogit._fronts.grid import Grid, positions
+from jaxlogit._results.fit import Fit
+from jaxlogit._results.model import Model
+from jaxlogit.plot._arguments import labelled
+from jaxlogit.plot._canvas import (
+    AS_TYPED,
+    DASHES,
+    GREY,
+    add_notes,
+    add_to_legend,
+    axes_or_new,
+    check_axes,
+    label_axes,
+    level_line,
+    padded,
+    series_drawn,
+    series_style,
+)
+from jaxlogit.plot._surface import Plane, Surface
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+
+USUAL_CONFIDENCE = 0.95
+MOST_LEVELS, ARROWS_A_SIDE, MARKED_POINTS = 8, 13, 40
+
+
+def contours(
+    grid_or_fit: Grid | Fit,
+    axes: Any = None,
+    *,
+    paths: Any = None,
+    gradient: bool = False,
+    confidence: Any = None,
+    levels: Any = None,
+    profile: bool | None = None,
+    limits: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw labelled contours of the log-likelihood over two params.
+
+    Args:
+        grid_or_fit: what `likelihood_grid` gave, or a `Fit`, for which a range is chosen.
+        axes: for a `Fit`, two params by name or position. By default, the first two after the intercept.
+        paths: a `Fit`, a `Training` or an array with a row of two values for each step; or a list of
+            those, or a dictionary from label to path.
+        gradient: whether to draw arrows, all of one length, along the gradient of the log-likelihood.
+        confidence: one or more levels for joint confidence regions, or False for none. They need a
+            profile. By default, 0.95 wherever it is valid.
+        levels: how far below the top each contour lies. By default they crowd towards the top.
+        profile: for a `Fit`, whether the other params are re-maximised or held. By default they are
+            re-maximised, unless the fit is penalised or Firth's, or one of the two has no estimate.
+        limits: for a `Fit`, `((left, right), (bottom, top))`. By default, the regions and the paths.
+
+    >>> X, y, _ = jl.make_data(500, 3)
+    >>> fit = jl.fit(X, y)
+    >>> jl.plot.contours(fit, ("x0", "x2"), paths=fit).get_ylabel()
+    'coefficient of x2'
+    """
+    check_axes(ax)
+    gradient, coverages = flag(gradient, "gradient"), _coverages(confidence)
+    if levels is not None:
+        levels = read_numbers(np.atleast_1d(levels), "levels")
+        require(levels > 0, levels, "levels", "must be above 0: each is a distance below the top")
+    fit = None
+    if isinstance(grid_or_fit, Grid):
+        for name, value in {"axes": axes, "profile": profile, "limits": limits}.items():
+            if value is not None:
+                raise ValueError(f"{name} has no meaning with a Grid, which has its own. Drop it, or pass a Fit.")
+        names, routes = grid_or_fit.names, _routes(paths, grid_or_fit.names)
+        surface = near = Surface.of(grid_or_fit)
+        title = "Log-likelihood" if near.maximum is None else "Profile log-likelihood"
+    elif isinstance(grid_or_fit, Fit):
+        fit, plane = grid_or_fit, _plane(grid_or_fit, axes, profile)
+        names = tuple(fit.names[axis] for axis in plane.axes)
+        routes, window = _routes(paths, names), None if limits is None else _read_limits(limits)
+        if confidence is not None and coverages and not plane.profile:
+            raise _needs_profile()
+        near = plane.around_estimate(_drop(max([USUAL_CONFIDENCE, *coverages])))
+        window = _holding(near.window, routes) if window is None else window
+        surface = near if np.array_equal(window, near.window) else plane.over(window)
+        title = "Profile log-likelihood" if plane.profile and len(fit.params) > 2 else "Log-likelihood"
+    else:
+        raise TypeError(
+            f"grid_or_fit must be a Grid or a Fit, but is a {type(grid_or_fit).__name__}. "
+            "For a Training, pass jl.likelihood_grid(X, y, first, second, at=run) and paths=run."
+        )
+    if near.maximum is None and confidence is not None and coverages:
+        raise _needs_profile()
+
+    ax = axes_or_new(ax)
+    top = _draw_levels(ax, surface, levels)
+    ax.set_title(title + (f", relative to {_number(top)}" if top else ""), fontsize="medium", **AS_TYPED)
+    if gradient:
+        _draw_gradient(ax, surface)
+    entries = _draw_routes(ax, routes)
+    notes = ["The contours are approximate, as a finer grid would be slow."] * (surface.rough or near.rough)
+    if near.maximum is not None:
+        entries += _draw_regions(ax, near, near.maximum, coverages, notes)
+    if fit is not None:
+        entries += _draw_estimate(ax, plane, notes)
+    ax.set(xlim=surface.window[0], ylim=surface.window[1])
+    ax.locator_params(axis="x", nbins=6)
+    label_axes(ax, *(name if name == "intercept" else f"coefficient of {name}" for name in names))
+    add_to_legend(ax, entries)
+    add_notes(ax, notes)
+    return ax
+
+
+def _needs_profile() -> ValueError:
+    return ValueError(
+        "confidence needs a profile, since a slice would make the region far too narrow. Use profile=True "
+        "and no fractional or sampling weights, or drop confidence."
+    )
+
+
+def _coverages(confidence: Any) -> list[float]:
+    if confidence is None or isinstance(confidence, bool):
+        return [] if confidence is False else [USUAL_CONFIDENCE]
+    given = confidence if np.ndim(confidence) else [confidence]
+    return sorted(real_number(level, "confidence", 0, 1, above=True) for level in given)
+
+
+def _drop(coverage: float) -> float:
+    """Half the quantile of chi-squared with two degrees of freedom."""
+    return float(-np.log1p(-coverage))
+
+
+def _plane(fit: Fit, axes: Any, profile: Any) -> Plane:
+    if len(fit.params) < 2:
+        raise ValueError("Contours need two params, but the fit has one. Use jl.plot.sigmoid or jl.plot.history.")
+    if axes is None:
+        axes = (1, 2) if fit.has_intercept and len(fit.params) > 2 else (0, 1)
+    chosen = positions(axes, tuple(fit.names))
+    if profile is None:
+        profile = not (fit.alpha or fit.firth) and bool(np.isfinite(fit.params[chosen]).all())
+    return Plane(fit, chosen, flag(profile, "profile"))
+
+
+def _read_limits(limits: Any) -> np.ndarray:
+    window = np.asarray(read_features(limits).matrix, dtype=np.float64) if np.shape(limits) == (2, 2) else None
+    if window is None or not (np.isfinite(window).all() and (window[:, 0] < window[:, 1]).all()):
+        raise ValueError(f"limits must be ((left, right), (bottom, top)), each pair rising, but is {limits!r}.")
+    return window
+
+
+def _routes(paths: Any, names: tuple[str, ...]) -> dict[str, np.ndarray]:
+    routes = {}
+    for label, path in ({} if paths is None else labelled(paths)).items():
+        if isinstance(path, Model):
+            if absent := [name for name in names if name not in path.names]:
+                raise ValueError(f"paths has {label!r}, with no param {absent[0]!r}. Train it on the same columns.")
+            routes[label] = path.history.params[:, [path.names.index(name) for name in names]]
+        elif np.ndim(path) == 2 and np.shape(path)[1] == 2 and len(path):
+            routes[label] = np.column_stack([read_numbers(values, "paths") for values in np.asarray(path).T])
+        else:
+            raise TypeError(f"paths has {label!r}, which must be a Fit, a Training, or an array of shape (steps, 2).")
+    return routes
+
+
+def _holding(window: np.ndarray, routes: dict[str, np.ndarray]) -> np.ndarray:
+    """`window`, grown where it must be to hold every route."""
+    points = np.vstack([window.T, *routes.values()])
+    outside = np.column_stack([points.min(axis=0), points.max(axis=0)]) != window
+    return np.where(outside, [padded(values, 0.08) for values in points.T], window)
+
+
+def _number(value: float, style: str = ",.2f") -> str:
+    return format(value, style if abs(value) >= 1 else ".3g").replace("-", "−")
+
+
+def _draw_levels(ax: Axes, surface: Surface, drops: np.ndarray | None) -> float:
+    """Returns the height from which the labels count."""
+    top, depth = surface.heights.max(), np.ptp(surface.heights)
+    if surface.maximum is not None and surface.maximum - top < 0.01 * depth:
+        top = surface.maximum
+    drops = np.unique(_round_drops(top - surface.heights) if drops is None else drops)[::-1]
+    if not len(drops):
+        return float(top)
+    top = 0.0 if abs(top) < 0.1 * drops[-1] else top
+    fills = np.r_[min(surface.heights.min(), top - drops[0]) - 1, top - drops, max(surface.heights.max(), top) + 1]
+    greys = [str(grey) for grey in np.linspace(0.84, 1, len(drops) + 1)]
+    ax.contourf(*surface[:3], fills, colors=greys, zorder=0)
+    lines = ax.contour(*surface[:3], top - drops, colors=GREY, linewidths=0.7, linestyles="solid", zorder=1)
+    ax.set(xlim=surface.window[0], ylim=surface.window[1])
+    labels = {level: _number(-drop, ",.10g") for level, drop in zip(lines.levels, drops, strict=True)}
+    ax.clabel(lines, fmt=labels, fontsize=8.5, inline_spacing=3)
+    return float(top)
+
+
+def _round_drops(drops: np.ndarray) -> np.ndarray:
+    """Round numbers in geometric steps, from a contour around the top 1% of the window to one near its floor."""
+    drops = drops[drops > 1e-12 * drops.max()]
+    if not drops.size:
+        return drops
+    least, most = np.quantile(drops, [0.006, 0.97])
+    least = max(min(least, most / 20), most / 1e8)
+    powers = 10.0 ** np.arange(np.floor(np.log10(least)), np.ceil(np.log10(most)) + 1)
+    for leading in ((1, 2, 5), (1, 3), (1,)):
+        levels = np.outer(powers, leading).ravel()
+        levels = levels[(least <= levels) & (levels <= most)]
+        if len(levels) <= MOST_LEVELS:
+            break
+    return levels
+
+
+def _draw_gradient(ax: Axes, surface: Surface) -> None:
+    across, up, heights = surface[:3]
+    columns, rows = (
+        np.unique(np.searchsorted(values, np.linspace(*padded(values, -0.04), ARROWS_A_SIDE)))
+        for values in (across, up)
+    )
+    slopes = np.array(np.gradient(heights, up, across))[::-1, rows][:, :, columns]
+    lengths = np.hypot(*(slopes / np.diff(surface.window)[:, :, None]))  # as shares of the window
+    arrows = slopes / np.where(lengths > 0, lengths, np.nan) * 0.55 / ARROWS_A_SIDE
+    geometry: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "pivot": "middle"}
+    ax.quiver(across[columns], up[rows], *arrows, color="#8C8C8C", width=0.003, headwidth=4, zorder=1, **geometry)
+
+
+def _draw_routes(ax: Axes, routes: dict[str, np.ndarray]) -> list[Line2D]:
+    lines = []
+    for series, (label, route) in enumerate(routes.items(), series_drawn(ax)):
+        marked = sorted({*range(0, len(route), -(-len(route) // MARKED_POINTS)), len(route) - 1})
+        style = series_style(series) | {"markevery": marked, "markersize": 4, "linewidth": 1.3}
+        lines += ax.plot(*route.T, label=label, zorder=3, **style)
+    return lines
+
+
+def _draw_regions(ax: Axes, near: Surface, maximum: float, coverages: list[float], notes: list[str]) -> list[Line2D]:
+    lines = []
+    for index, coverage in enumerate(reversed(coverages)):
+        level, label = maximum - _drop(coverage), f"{coverage * 100:g}% confidence region"
+        style = {"color": "black", "linewidth": 1.8, "linestyle": DASHES[index % len(DASHES)], "zorder": 4}
+        lines += level_line(ax, *near[:3], level, label=label, **style)
+        if near.heights.max() < level:
+            notes.append(f"No point of the grid is in the {label}.")
+        elif near.open_sides(level).any():
+            notes.append(f"The {label} goes on beyond what is drawn.")
+    return lines
+
+
+def _draw_estimate(ax: Axes, plane: Plane, notes: list[str]) -> list[Line2D]:
+    fit = plane.fit
+    if not plane.profile and len(fit.params) > 2:
+        notes.append("This is a slice: the other params are held at the fit.")
+    if fit.alpha or fit.firth:
+        notes.append("The contours leave out the penalty.")
+    estimate = fit.params[plane.axes]
+    if lacking := [fit.names[axis] for axis, value in zip(plane.axes, estimate, strict=True) if not np.isfinite(value)]:
+        notes.append(f"There is no finite estimate for {' or '.join(lacking)}.")
+        return []
+    style = {"color": "black", "markeredgecolor": "white", "markeredgewidth": 0.6, "markersize": 13, "zorder": 5}
+    return ax.plot(*estimate[:, None], "*", label="estimate", **style)
