@@ -1,18 +1,28 @@
 """Fixtures for the tests and for the examples in docstrings."""
 
 import os
+import sys
 
 import jax
+import matplotlib
 import pytest
 
 import jaxlogit
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # several test processes share a GPU
+matplotlib.use("Agg")
 
 
 @pytest.fixture(autouse=True)
 def _docstring_namespace(doctest_namespace):
     doctest_namespace["jl"] = jaxlogit
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(params=[False, True], ids=["default", "x64"])

@@ -1,8 +1,10 @@
 """Fast, exact logistic regression on JAX."""
 
+from jaxlogit import plot
 from jaxlogit._errors import CollinearityWarning, ConvergenceError, SeparationWarning
 from jaxlogit._fronts.check import check_gradient
 from jaxlogit._fronts.fit import fit
+from jaxlogit._fronts.formula import fit_formula
 from jaxlogit._fronts.grid import Grid, likelihood_grid
 from jaxlogit._fronts.synthetic import make_data
 from jaxlogit._fronts.train import train
@@ -26,11 +28,13 @@ __all__ = [
     "analytic_hessian",
     "check_gradient",
     "fit",
+    "fit_formula",
     "gradient",
     "hessian",
     "likelihood_grid",
     "log_likelihood",
     "make_data",
     "nll",
+    "plot",
     "train",
 ]

@@ -1,5 +1,9 @@
 """The warnings and the error that say a number is not an estimate."""
 
+import sys
+import warnings
+from typing import Any
+
 import numpy as np
 
 
@@ -17,3 +21,12 @@ class ConvergenceError(RuntimeError):
     def __init__(self, message: str, params: np.ndarray | None = None) -> None:
         super().__init__(message)
         self.params = params
+
+
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """Warn at the first line outside the package, so that each of the user's calls is reported."""
+    frame: Any = sys._getframe()
+    level = 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("jaxlogit."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -10,7 +10,19 @@ import pytest
 import jaxlogit as jl
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["_errors", "_likelihood", "_data", "_sweep", "_solvers", "_existence", "_results", "_fronts"]
+LAYERS = [
+    "_errors",
+    "_likelihood",
+    "_data",
+    "_formulas",
+    "_sweep",
+    "_solvers",
+    "_existence",
+    "_inference",
+    "_results",
+    "_fronts",
+    "plot",
+]
 PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text("utf-8")
 ]

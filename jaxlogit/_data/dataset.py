@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import gammaln
@@ -10,6 +10,8 @@ from scipy.special import gammaln
 from jaxlogit._data.features import Features, read_features
 from jaxlogit._data.labels import Classes, one_class_error, read_labels
 from jaxlogit._data.values import read_numbers, require, require_same_index
+
+Weighting = Literal["counts", "fractional", "sampling"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,21 @@ class Dataset:
     offset: np.ndarray | None
     classes: Classes = (0, 1)
     log_binomial: float = 0.0  # the part of the log-likelihood that no coefficient changes
-    fractional_weights: bool = False
+    repeats: np.ndarray | None = None  # the weights alone
+    weighting: Weighting = "counts"
+    index: Any = None  # pandas' labels for the rows
+
+    def trials(self) -> Any:
+        """Of one copy of each row. Any number, where the row has no weight."""
+        if self.weights is None or self.weights is self.repeats:
+            return np.broadcast_to(1.0, self.target.shape)
+        return self.weights if self.repeats is None else self.weights / np.where(self.repeats > 0, self.repeats, 1)
+
+    def copies(self) -> np.ndarray:
+        """The number of observations that each row stands for. A row of trials is one."""
+        if self.weights is None:
+            return np.broadcast_to(1.0, self.target.shape)
+        return (self.weights > 0) * (1.0 if self.repeats is None or self.weighting == "sampling" else self.repeats)
 
     def class_weights(self, pick: Callable[[np.ndarray], np.ndarray] = np.atleast_2d) -> tuple[float, float]:
         """The total weight of each class, negative first. `pick` takes a 2-D view of some rows of a vector."""
@@ -51,21 +67,28 @@ def read_dataset(
     positive: Any = None,
     columns: tuple[str, ...] | None = None,
     classes: Classes | None = None,
-    weights_name: str = "weights",
+    sampled: bool = False,
 ) -> Dataset:
-    """Read and check the arguments. `columns` and `classes` are those of an existing model."""
+    """Read and check the arguments. `columns` and `classes` are those of an existing model.
+
+    `sampled` says that the weights are sampling weights. Only X stays shared with the caller.
+    """
+    weights_name = "sampling_weights" if sampled else "weights"
     features = read_features(X, columns)
     rows = features.rows
     if rows == 0:
         raise ValueError("X has no rows. Pass at least one.")
     require_same_index(X=X, y=y, trials=trials, offset=offset, **{weights_name: weights})
-    fractional, log_binomial = False, 0.0
+    weighting: Weighting = "sampling" if sampled else "counts"
+    log_binomial = 0.0
     if offset is not None:
-        offset = read_numbers(offset, "offset", rows)
+        offset = read_numbers(offset, "offset", rows).copy()
     if weights is not None:
-        weights = read_numbers(weights, weights_name, rows)
+        weights = read_numbers(weights, weights_name, rows).copy()
         require(weights >= 0, weights, weights_name, "must be 0 or more")
-        fractional = bool((weights != np.rint(weights)).any())
+        if not sampled and (weights != np.rint(weights)).any():
+            weighting = "fractional"
+    repeats = weights
     if trials is None:
         target, classes = read_labels(y, rows, positive, classes)
     else:
@@ -80,7 +103,8 @@ def read_dataset(
         weights = trials if weights is None else weights * trials
     if weights is not None and not weights.any():
         raise ValueError(f"Every row has 0 for {weights_name} or trials. Give some rows more.")
-    return Dataset(features, target, weights, offset, classes, log_binomial, fractional)
+    index = next((value.index for value in (X, y) if hasattr(value, "iloc")), None)
+    return Dataset(features, target, weights, offset, classes, log_binomial, repeats, weighting, index)
 
 
 def _counts(value: Any, name: str, rows: int, rule: str) -> np.ndarray:

@@ -60,6 +60,8 @@ def on_accelerator(value: Any) -> bool:
 
 def read_features(X: Any, wanted: tuple[str, ...] | None = None) -> Features:
     """Read `X`. From a data frame, take the `wanted` columns by name."""
+    if isinstance(X, Features):  # built from a formula
+        return X
     table = as_frame_or_series(X, "X")
     if isinstance(table, nw.Series):
         named = table.name not in (None, "")

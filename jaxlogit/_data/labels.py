@@ -17,7 +17,7 @@ def read_labels(y: Any, rows: int, positive: Any, classes: Classes | None) -> tu
     `classes` are those of an existing model, which `y` must then use.
     """
     column = as_column(y, "y", rows)
-    levels = _declared_levels(y, column)
+    levels = declared_levels(y, column)
     if isinstance(column, nw.Series):
         refuse_nulls(column, "y")
         if column.dtype not in (nw.String, nw.Categorical, nw.Enum):
@@ -25,7 +25,7 @@ def read_labels(y: Any, rows: int, positive: Any, classes: Classes | None) -> tu
     found = _distinct(column)
     numeric = levels is None and all(isinstance(label, NUMBER_TYPES) for label in found)
     if numeric and any(0 < label < 1 for label in found):
-        return _probabilities(np.asarray(column, dtype=np.float64), positive), classes or (0, 1)
+        return _probabilities(np.array(column, dtype=np.float64), positive), classes or (0, 1)
     if len(found) > 2:
         shown = ", ".join(map(repr, _ordered(found, levels)[:LABELS_SHOWN]))
         raise ValueError(
@@ -45,7 +45,7 @@ def one_class_error(label: Any, among: str = "y") -> ValueError:
     return ValueError(f"Only one class is present in {among}: {label!r}. A fit needs rows of both classes.")
 
 
-def _declared_levels(y: Any, column: nw.Series | np.ndarray) -> list[Any] | None:
+def declared_levels(y: Any, column: nw.Series | np.ndarray) -> list[Any] | None:
     """The order of a pandas categorical or a polars Enum. polars' Categorical declares none."""
     if isinstance(column, nw.Series):
         if isinstance(column.dtype, nw.Enum):

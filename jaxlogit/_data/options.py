@@ -32,6 +32,12 @@ def real_number(value: Any, name: str, low: float, high: float = math.inf, *, ab
     return number
 
 
+def one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    if not (isinstance(value, str) and value in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, but is {value!r}.")
+    return value
+
+
 def flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, but is {value!r}.")

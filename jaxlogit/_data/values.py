@@ -73,7 +73,7 @@ def as_numbers(array: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
     shown = f"text such as {str(item)!r}" if isinstance(item, str) else f"values such as {item!r}"
     raise TypeError(
         f"{place(column)} holds {shown} at row {row}, but must hold real numbers. "
-        "Convert it to numbers or, if it holds categories, to one 0/1 column for each level but one."
+        "Convert it to numbers or, if it holds categories, fit with jl.fit_formula."
     )
 
 
@@ -87,7 +87,7 @@ def series_numbers(series: nw.Series, place: str) -> np.ndarray:
     if series.dtype in (nw.Categorical, nw.Enum):
         raise TypeError(
             f"{place} is categorical, with levels such as {series[0]!r}, but must hold numbers. "
-            "Convert it to one 0/1 column for each level but one."
+            "Fit with jl.fit_formula, or convert it to one 0/1 column for each level but one."
         )
     if series.dtype.is_temporal():
         raise TypeError(f"{place} holds times such as {series[0]}. Convert it to a number of days or seconds.")
@@ -138,7 +138,10 @@ def require(valid: np.ndarray, values: np.ndarray, name: str, rule: str) -> None
 
 def require_same_index(**arguments: Any) -> None:
     """Rows are paired by position, so pandas objects that would pair them otherwise are refused."""
-    indexed = [(name, value.index) for name, value in arguments.items() if hasattr(value, "iloc")]
+    require_equal_indexes([(name, value.index) for name, value in arguments.items() if hasattr(value, "iloc")])
+
+
+def require_equal_indexes(indexed: list[tuple[str, Any]]) -> None:
     for name, index in indexed[1:]:
         first, reference = indexed[0]
         if len(index) == len(reference) and not index.equals(reference):

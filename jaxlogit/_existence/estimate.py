@@ -1,7 +1,7 @@
 """From data to a verdict. The solver's own proof settles the usual case; the rest is looked into in turn."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,18 @@ from jaxlogit._sweep.scans import require_finite
 SeparationKind = Literal["none", "quasi", "complete"]
 
 
+class Solved(NamedTuple):
+    objective: Objective
+    free: np.ndarray
+    outcome: Outcome
+
+
 @dataclass(frozen=True)
 class Estimate:
     """Vectors have the intercept's slot first, whether or not the model has one."""
 
+    objective: Objective
+    brief: Brief  # with collinear columns no longer free
     params: np.ndarray
     finite_params: np.ndarray
     loss: float  # penalty included
@@ -29,29 +37,39 @@ class Estimate:
     collinear: dict[int, list[int]]  # each dropped entry, and those that determine it
     path: Outcome  # over all rows
     # The problem whose optimum gives the finite estimates and their errors. None under complete separation.
-    solved: tuple[Objective, np.ndarray, Outcome] | None
+    solved: Solved | None
+    firth: bool = False
 
 
 def estimate(objective: Objective, brief: Brief, start: np.ndarray | None) -> Estimate:
     """`brief.exists` says that a penalty guarantees a unique optimum."""
-    outcome, collinear = minimise(objective, brief, start), {}
+    collinear: dict[int, list[int]] = {}
+    outcome = minimise(objective, brief, start)
     if not outcome.proved and not brief.exists:
-        require_finite(objective.data.features)
-        design = Design(objective.data, objective.coordinates)
-        dependencies = find_dependencies(design, brief.free)
-        collinear = _causes(dependencies)
-        brief = replace(brief, free=_without(brief.free, dependencies), full_rank=True)
+        design, brief, collinear = drop_collinear(objective, brief)
         if collinear or outcome.rank_in_doubt:
             outcome = minimise(objective, brief)
         if not outcome.proved and (separation := find_separation(design, brief.free, outcome.point)):
             return _at_limit(objective, brief, separation, outcome, collinear)
         if not outcome.proved and len(outcome.points) <= brief.max_iterations:
             outcome = minimise(objective, replace(brief, exists=True), outcome.point)
+    return converged(objective, brief, outcome, collinear)
+
+
+def drop_collinear(objective: Objective, brief: Brief) -> tuple[Design, Brief, dict[int, list[int]]]:
+    require_finite(objective.data.features)
+    design = Design(objective.data, objective.coordinates)
+    dependencies = find_dependencies(design, brief.free)
+    return design, replace(brief, free=_without(brief.free, dependencies), full_rank=True), _causes(dependencies)
+
+
+def converged(objective: Objective, brief: Brief, outcome: Outcome, collinear: dict[int, list[int]]) -> Estimate:
     _require_proof(objective, brief, outcome)
     finite = objective.coordinates.to_params(outcome.point)
     params = finite.copy()
     params[list(collinear)] = np.nan
-    return Estimate(params, finite, outcome.losses[-1], "none", collinear, outcome, (objective, brief.free, outcome))
+    solved = Solved(objective, brief.free, outcome)
+    return Estimate(objective, brief, params, finite, outcome.losses[-1], "none", collinear, outcome, solved)
 
 
 def _at_limit(
@@ -62,14 +80,14 @@ def _at_limit(
     point, loss, solved = np.zeros(len(brief.free)), 0.0, None
     if weights.any():
         rest = Objective(replace(objective.data, weights=weights), objective.coordinates, 0.0, objective.device)
-        brief = replace(brief, free=_without(brief.free, separation.space), exists=True)
-        outcome = minimise(rest, brief)
-        _require_proof(rest, brief, outcome)
-        point, loss, solved = outcome.point, outcome.losses[-1], (rest, brief.free, outcome)
+        reduced = replace(brief, free=_without(brief.free, separation.space), exists=True)
+        outcome = minimise(rest, reduced)
+        _require_proof(rest, reduced, outcome)
+        point, loss, solved = outcome.point, outcome.losses[-1], Solved(rest, reduced.free, outcome)
     finite, infinite = limits.finite_params(separation, point), limits.infinite_params(separation)
     params = np.where(infinite == 0, finite, infinite)
     params[list(collinear)] = np.nan
-    return Estimate(params, finite, loss, "quasi" if solved else "complete", collinear, path, solved)
+    return Estimate(objective, brief, params, finite, loss, "quasi" if solved else "complete", collinear, path, solved)
 
 
 def _without(free: np.ndarray, dependencies: Dependencies) -> np.ndarray:

@@ -1,38 +1,29 @@
 """`fit`: the exact optimum, or the reason that there is none."""
 
-import functools
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from jaxlogit._data.dataset import Dataset, read_dataset
+from jaxlogit._data.features import on_accelerator
 from jaxlogit._data.options import flag, read_params, real_number, whole_number
-from jaxlogit._errors import CollinearityWarning, ConvergenceError, SeparationWarning
+from jaxlogit._errors import CollinearityWarning, ConvergenceError, SeparationWarning, warn_caller
 from jaxlogit._existence.estimate import Estimate, estimate
-from jaxlogit._results.covariance import covariance_of
+from jaxlogit._existence.firth import estimate_firth
+from jaxlogit._inference.source import Source
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.model import History
 from jaxlogit._results.verdicts import collinearity_note, separation_note
 from jaxlogit._solvers.outcome import Brief
+from jaxlogit._sweep.blocks import as_laid_out
 from jaxlogit._sweep.coordinates import Coordinates
-from jaxlogit._sweep.devices import choose_device, computing_on
+from jaxlogit._sweep.devices import Device, choose_device, computing_on
 from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.progress import progress_bar
 
 MOST_COLUMNS = 10_000
 ACCURACY, SMALL_ACCURACY, SMALL_ROWS = 1e-4, 1e-7, 10_000
-
-PENALISED = (
-    "A penalised fit has no standard errors: the ridge biases its estimates, so tests and intervals "
-    "from its curvature would mislead. Fit with alpha=0 for inference."
-)
-FRACTIONAL = (
-    "There are no standard errors, because weights count repeated rows and some are fractional. "
-    "Pass survey or inverse-probability weights as sampling_weights instead."
-)
-SANDWICH = "Standard errors are the sandwich estimate for sampling weights."
 
 
 def fit(
@@ -46,6 +37,7 @@ def fit(
     offset: Any = None,
     alpha: float = 0.0,
     sampling_weights: Any = None,
+    firth: bool = False,
     init: Any = None,
     max_iterations: int = 500,
     progress: bool | None = None,
@@ -66,6 +58,7 @@ def fit(
         offset: a known term in each row's log-odds.
         alpha: the ridge. The objective is `nll / n + alpha / 2 * |coef|^2`.
         sampling_weights: survey or inverse-probability weights, which give sandwich errors.
+        firth: maximise the likelihood times Jeffreys' prior, which gives finite estimates under separation.
         init: params to start from. The answer does not depend on them.
         max_iterations: the most solver steps to take before raising `ConvergenceError`.
         progress: whether to show a bar. By default, for long work in a terminal or notebook.
@@ -77,31 +70,45 @@ def fit(
     >>> result.std_errors.round(4)
     array([1.1547, 1.633 ])
     """
-    intercept, alpha = flag(intercept, "intercept"), real_number(alpha, "alpha", 0)
+    intercept, alpha, firth = flag(intercept, "intercept"), real_number(alpha, "alpha", 0), flag(firth, "firth")
     max_iterations = whole_number(max_iterations, "max_iterations", 1)
-    device, sandwich = choose_device(device, X), sampling_weights is not None
-    if sandwich and weights is not None:
+    device, sampled = choose_device(device, X), sampling_weights is not None
+    if sampled and weights is not None:
         raise ValueError("weights and sampling_weights cannot be combined. Pass the one that your weights are.")
-    data = read_dataset(
-        X,
-        y,
-        weights=sampling_weights if sandwich else weights,
-        weights_name="sampling_weights" if sandwich else "weights",
-        trials=trials,
-        offset=offset,
-        positive=positive,
+    if firth and (alpha or sampled):
+        raise ValueError(
+            f"firth and {'alpha' if alpha else 'sampling_weights'} cannot be combined: Firth's penalty corrects the "
+            "bias of a plain likelihood. Drop one of them."
+        )
+    weights = sampling_weights if sampled else weights
+    data = read_dataset(X, y, weights=weights, sampled=sampled, trials=trials, offset=offset, positive=positive)
+    if init is not None:
+        init = np.r_[np.zeros(1 - intercept), read_params(init, "init", data.features.width, intercept)]
+    found = estimate_rows(
+        data, intercept, device, progress, alpha=alpha, firth=firth, init=init, max_iterations=max_iterations
     )
+    return _package(Source(found, X if on_accelerator(X) else None), intercept, alpha)
+
+
+def estimate_rows(
+    data: Dataset,
+    intercept: bool,
+    device: Device,
+    progress: bool | None,
+    *,
+    alpha: float = 0.0,
+    firth: bool = False,
+    init: np.ndarray | None = None,
+    max_iterations: int = 500,
+) -> Estimate:
     data.require_trainable(intercept)
     if data.features.width > MOST_COLUMNS:
         raise ValueError(
             f"X has {data.features.width:,} columns, but fit holds a dense Hessian and takes at most "
             f"{MOST_COLUMNS:,}. Check that X is not transposed, or use jl.train, which has no limit."
         )
-    if init is not None:
-        init = np.r_[np.zeros(1 - intercept), read_params(init, "init", data.features.width, intercept)]
-
     with computing_on(device), progress_bar(progress, "fit", "passes") as advance:
-        objective = Objective(data, Coordinates.suited_to(data, intercept), alpha, device)
+        objective = Objective(as_laid_out(data, device), Coordinates.suited_to(data, intercept), alpha, device)
         free = np.ones(data.features.width + 1, dtype=bool)
         free[0] = intercept
         rows = data.features.rows if data.weights is None else int(np.count_nonzero(data.weights))
@@ -110,28 +117,26 @@ def fit(
         brief = Brief(free, accuracy, objective.total_weight / rows, max_iterations, advance, penalised, penalised)
         start: Any = None if init is None else objective.coordinates.to_point(init)
         try:
-            found = estimate(objective, brief, start)
+            found = (estimate_firth if firth else estimate)(objective, brief, start)
         except ConvergenceError as error:
             error.params = None if error.params is None else error.params[1 - intercept :]
             raise
     if init is not None and np.array_equal(found.params, objective.coordinates.to_params(start)):
-        found = replace(found, params=init, finite_params=init)  # it never moved, so undo the round trip's rounding
-    return _package(found, objective, data, intercept, alpha, sandwich)
+        return replace(found, params=init, finite_params=init)  # it never moved, so undo the round trip's rounding
+    return found
 
 
-def _package(
-    found: Estimate, objective: Objective, data: Dataset, intercept: bool, alpha: float, sandwich: bool
-) -> Fit:
+def _package(source: Source, intercept: bool, alpha: float) -> Fit:
+    found, objective, data = source.estimate, source.estimate.objective, source.data
     shown, notes = slice(1 - intercept, None), []
     if found.collinear or found.separation != "none":
         names = data.features.names(True)
         if found.collinear:
             notes.append(collinearity_note(names, found.collinear))
-            warnings.warn(notes[-1], CollinearityWarning, stacklevel=3)
+            warn_caller(notes[-1], CollinearityWarning)
         if found.separation != "none":
             notes.append(separation_note(names, found.params, found.separation, found.collinear))
-            warnings.warn(notes[-1], SeparationWarning, stacklevel=3)
-    refusal = PENALISED if alpha else FRACTIONAL if data.fractional_weights and not sandwich else None
+            warn_caller(notes[-1], SeparationWarning)
     penalty = objective.strength @ found.path.point**2 / 2 if alpha else 0.0
     path = objective.coordinates.to_params(found.path.points)
     return Fit(
@@ -142,10 +147,16 @@ def _package(
         has_intercept=intercept,
         has_offset=data.offset is not None,
         columns=data.features.columns,
-        separation=None if alpha else found.separation,
+        _formula=None,
+        separation=None if alpha or found.firth else found.separation,
         log_likelihood=float(data.log_binomial + penalty - found.loss),
         alpha=alpha,
+        firth=found.firth,
         rows=data.features.rows,
-        _notes=(*notes, SANDWICH) if sandwich and not refusal else tuple(notes),
-        _errors=refusal or functools.partial(covariance_of, found, shown, sandwich=sandwich),
+        dropped_rows=0,
+        _weighting=data.weighting,
+        _sandwich=None,
+        _notes=tuple(notes),
+        _known={},
+        _source=source,
     )

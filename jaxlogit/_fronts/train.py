@@ -110,7 +110,7 @@ def train(
         )
     params = history[-1, 1:].copy()
     path = History(marks, history[:, 0], history[:, 1:])
-    return Training(params, params, data.classes, path, intercept, data.offset is not None, data.features.columns)
+    return Training(params, params, data.classes, path, intercept, data.offset is not None, data.features.columns, None)
 
 
 def _block_rows(data: Dataset, device: Device) -> int:

@@ -1,4 +1,4 @@
-"""The per-row loss and the penalty. Every solver's gradient is `jax.grad` of these."""
+"""The per-row loss and the penalties. Every solver's gradient is `jax.grad` of these."""
 
 import jax
 import jax.numpy as jnp
@@ -31,6 +31,14 @@ def row_slope(margin: Array, target: Array) -> Array:
 def row_curvature(margin: Array) -> Array:
     """Each row's second derivative of the loss, which is the same for any target."""
     return jax.grad(lambda at: row_slope(at, jnp.zeros_like(at)).sum())(margin)
+
+
+def row_jeffreys(margin: Array, variance: Array) -> Array:
+    """Each row's term in a sum with the same gradient as Firth's penalty, -log det(Hessian) / 2.
+
+    `variance` is x'Vx at this margin, held constant: d log det(H) is the trace of V dH.
+    """
+    return -jax.lax.stop_gradient(variance) * row_curvature(margin) / 2
 
 
 def ridge_penalty(params: Array, strength: Array) -> Array:

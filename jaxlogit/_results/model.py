@@ -10,6 +10,7 @@ from scipy.special import expit
 from jaxlogit._data.features import Features, param_names, read_features
 from jaxlogit._data.labels import Classes
 from jaxlogit._data.values import read_numbers, require_same_index
+from jaxlogit._formulas.formula import Formula
 from jaxlogit._results.state import current, stamped
 from jaxlogit._sweep.scans import linear_predictor
 
@@ -31,6 +32,7 @@ class Model:
     has_intercept: bool
     has_offset: bool
     columns: tuple[str, ...] | None  # of the data frame it was trained on
+    _formula: Formula | None
 
     def __post_init__(self) -> None:
         # Predictions and errors rest on these, so an edit in place must not go unnoticed.
@@ -38,16 +40,26 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         plain = {field.name: getattr(self, field.name) for field in fields(self)}
-        return stamped(plain | {"history": self.history._asdict()})
+        return stamped(plain | {"history": self.history._asdict(), "_formula": self._formula and self._formula.state()})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(current(state), history=History(**state["history"]))
+        vars(self)["_formula"] = state["_formula"] and Formula(**state["_formula"])
         self.__post_init__()
 
     @property
     def names(self) -> list[str]:
         """A name for each of `params`: a data frame's columns, or x0, x1 and so on."""
         return list(param_names(self.columns, len(self.coef), self.has_intercept))
+
+    @property
+    def formula(self) -> str | None:
+        return None if self._formula is None else self._formula.text
+
+    @property
+    def variables(self) -> tuple[str, ...] | None:
+        """The columns that prediction reads from a data frame: `columns`, or those that the formula uses."""
+        return self.columns if self._formula is None else tuple(self._formula.variables)
 
     @property
     def coef(self) -> np.ndarray:
@@ -61,13 +73,7 @@ class Model:
 
     def decision_function(self, X: Any, offset: Any = None) -> Any:
         """Each row's log-odds of the positive class. A data frame's columns are matched by name."""
-        features = read_features(X, self.columns)
-        require_matching(self, features, offset)
-        shift = self.finite_params[0] if self.has_intercept else 0.0
-        if offset is not None:
-            require_same_index(X=X, offset=offset)
-            shift = shift + read_numbers(offset, "offset", features.rows)
-        return linear_predictor(features, self.finite_params[int(self.has_intercept) :], shift)
+        return self._margins(*self._read(X, offset))
 
     def predict_proba(self, X: Any, offset: Any = None) -> Any:
         """Each row's probability of the positive class."""
@@ -84,8 +90,24 @@ class Model:
             return labels[(np.asarray(margin) > 0).astype(np.intp)]
         return jax.numpy.where(margin > 0, labels[1], labels[0])
 
+    def _read(self, X: Any, offset: Any) -> tuple[Features, Any]:
+        """The model's columns for new rows, and their offset."""
+        if self._formula is None or isinstance(X, Features):
+            features = read_features(X, self.columns)
+            require_same_index(X=X, offset=offset)
+        else:
+            features, offset = self._formula.read(X, offset)
+        require_matching(self, features, offset)
+        return features, offset
+
+    def _margins(self, features: Features, offset: Any) -> Any:
+        shift = self.finite_params[0] if self.has_intercept else 0.0
+        if offset is not None:
+            shift = shift + read_numbers(offset, "offset", features.rows)
+        return linear_predictor(features, self.finite_params[int(self.has_intercept) :], shift)
+
     def _headline(self) -> str:
-        return f"P(y = {self.classes[1]!r})"
+        return f"P({'y' if self._formula is None else self._formula.response} = {self.classes[1]!r})"
 
     def _shown_params(self, most: int = 6) -> str:
         pairs = [f"{name}={value:.6g}" for name, value in zip(self.names, self.params[:most], strict=False)]

@@ -31,5 +31,6 @@ def separation_note(names: Sequence[str], params: np.ndarray, kind: str, colline
     opening = "Complete separation: every row is" if kind == "complete" else "Quasi-complete separation: some rows are"
     return (
         f"{opening} predicted perfectly, so there is no finite estimate for {_listed(limits)}. Predictions still "
-        "work. For finite coefficients, add a ridge (alpha > 0), or drop or merge the columns that separate."
+        "work. For finite estimates with tests, pass firth=True; or add a ridge (alpha > 0), or drop or merge the "
+        "columns that separate."
     )

@@ -15,6 +15,7 @@ from jaxlogit._sweep.threads import one_blas_thread
 # A Hessian loses as many digits as its largest variance inflation factor has.
 MOST_INFLATION = 1e8
 MOST_INFLATION_IN_FLOAT32 = 500
+MOST_CURVATURE = 0.25  # of a row; as a floor, it gives the design's own Gram matrix
 BRIEF_FACTORISATION = range(128, 1600)  # widths at which LAPACK wakes threads that it hardly needs
 
 

@@ -25,6 +25,12 @@ class Search(NamedTuple):
         return self.point + self.length * self.direction
 
 
+def unsearched(start: Any) -> Search:
+    """A search whose trial is `start`, and which accepts any finite loss there."""
+    xp = start.__array_namespace__()
+    return Search(start, xp.asarray(xp.inf), xp.zeros(()), xp.zeros_like(start), xp.ones(()))
+
+
 def launch(point: Any, sums: Sums, direction: Any, total_weight: Any) -> Search:
     """Try a Newton-like step, lengthened or shortened where it is known to miss."""
     xp, slope = point.__array_namespace__(), (sums.gradient * direction).sum()

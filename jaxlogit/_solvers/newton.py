@@ -23,7 +23,7 @@ MOST_COLUMNS = 200
 MOST_PASSES = 30
 
 
-def newton_step(search: Search, sums: Sums, hessian: Array, free: Array, total_weight: Array) -> tuple[Search, Array]:
+def newton_step(search: Search, sums: Sums, hessian: Array, free: Array, total_weight: Any) -> tuple[Search, Array]:
     """The search after seeing its trial point, and whether that was accepted."""
     held = jnp.where(free[:, None] & free, hessian, jnp.eye(len(free)))
     factor = lax.linalg.cholesky(held, symmetrize_input=False)
@@ -54,9 +54,7 @@ def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
 
     def step(run: _Run) -> _Run:
         point = run.search.trial
-        sums, hessian = over_blocks(
-            lambda rows: (kernels.loss_and_gradient(point, rows), kernels.hessian(point, rows)), blocks, size
-        )
+        sums, hessian = over_blocks(functools.partial(kernels.second_order, point), blocks, size)
         sums = kernels.with_penalty(sums, point, strength)
         hessian = hessian._replace(matrix=hessian.matrix + jnp.diag(strength))
         search, accepted = newton_step(run.search, sums, hessian.matrix, free, total_weight)
@@ -64,8 +62,14 @@ def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
         return _Run(search, accepted, run.passes + 1, run.steps + accepted, hessian, path)
 
     width = len(start)
-    unsearched = Search(start, jnp.inf, 0.0, jnp.zeros(width), 1.0)  # accepts any finite loss at the start
-    first = _Run(unsearched, False, 0, 0, Hessian(jnp.zeros((width, width)), 0.0), jnp.zeros((MOST_PASSES, width + 1)))
+    first = _Run(
+        line_search.unsearched(start),
+        False,
+        0,
+        0,
+        Hessian(jnp.zeros((width, width)), 0.0),
+        jnp.zeros((MOST_PASSES, width + 1)),
+    )
     run = lax.while_loop(unfinished, step, first)
     scalars = [run.steps, run.accepted, -run.search.slope, run.hessian.radius]
     return jnp.hstack([*scalars, run.search.direction, run.hessian.matrix.ravel(), run.path.ravel()])

@@ -1,7 +1,7 @@
 """A dataset as compiled code sees it: blocks of rows, centred in float64 as they are read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -10,9 +10,10 @@ import numpy as np
 from jax import Array, lax
 
 from jaxlogit._data.dataset import Dataset
+from jaxlogit._data.features import Features
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, is_host, require_memory
-from jaxlogit._sweep.windows import Layout, Windows, aligned_zeros, lend
+from jaxlogit._sweep.windows import Layout, Windows, aligned_zeros, lend, lendable
 
 SMALL_ROWS, SMALL_CELLS = 1 << 14, 1 << 19
 TINY_ROWS = 1 << 11
@@ -121,6 +122,22 @@ def is_small(data: Dataset) -> bool:
     return data.features.rows <= SMALL_ROWS and data.features.matrix.size <= SMALL_CELLS
 
 
+def as_laid_out(data: Dataset, device: Device) -> Dataset:
+    """`data` with its own X wherever `lay_out` would copy, so that scans and passes always see the same cells."""
+    matrix = data.features.matrix
+    if is_small(data):
+        matrix = np.array(matrix)
+    else:
+        matrix = lendable(np.asarray(matrix)) if is_host(device) else _moved(matrix, device)
+    return replace(data, features=Features(matrix, data.features.columns, data.features.dtypes))
+
+
+def _moved(matrix: Any, device: Device) -> Array:
+    if isinstance(matrix, np.ndarray):
+        require_memory(matrix.nbytes, device, "X", "Pass device='cpu', or X as float32.")
+    return jax.device_put(matrix, device)
+
+
 def lay_out(data: Dataset, coordinates: Coordinates, device: Device, *, whole: bool = False) -> Blocks:
     """Make `data` readable on `device`. Only a large X is shared with the caller; the rest is copied."""
     matrix, (rows, width) = data.features.matrix, data.features.matrix.shape
@@ -135,9 +152,7 @@ def lay_out(data: Dataset, coordinates: Coordinates, device: Device, *, whole: b
     if is_host(device) and matrix.size:
         windows, capacity = lend(np.asarray(matrix), whole=whole), 1 << (rows - 1).bit_length()
     else:
-        if isinstance(matrix, np.ndarray):
-            require_memory(matrix.nbytes, device, "X", "Pass device='cpu', or X as float32.")
-        windows, capacity = Windows((matrix,), "matrix"), rows
+        windows, capacity = Windows((_moved(matrix, device),), "matrix"), rows
 
     def copied(vector: np.ndarray | None) -> np.ndarray | None:
         if vector is None:

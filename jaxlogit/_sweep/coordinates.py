@@ -57,6 +57,10 @@ class Coordinates:
         times = self.multiplier(point)
         return np.concatenate(list(scan(features, lambda cells, _: times(cells))))
 
+    def sum_of_rows(self, cells: Any, sizes: np.ndarray) -> np.ndarray:
+        """The sum of the design's rows times `sizes`: the gradient in the point of their margins' sum."""
+        return np.r_[sizes.sum(), np.asarray(sizes @ (cells - self.centre)) / self.scale]
+
     def to_point(self, params: np.ndarray) -> np.ndarray:
         return np.concatenate([[params[0] + params[1:] @ self.centre], params[1:] * self.scale])
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxlogit._likelihood.loss import ridge_penalty, row_curvature, row_loss, row_slope
+from jaxlogit._likelihood.loss import ridge_penalty, row_curvature, row_jeffreys, row_loss
 from jaxlogit._sweep.blocks import Block, Blocks
 
 
@@ -70,10 +70,26 @@ def hessian(point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = N
     return Hessian((columns @ columns.T).astype(jnp.float64), radius.astype(jnp.float64))
 
 
-def score_products(point: Array, rows: Block, basis: Array) -> Array:
-    """The sum over rows of the outer product of each row's gradient: the middle of a sandwich."""
-    columns = _in_basis(rows.columns(rows.weights * row_slope(margins(point, rows), rows.target)), basis)
-    return columns @ columns.T
+def second_order(point: Array, rows: Block, basis: Array | None = None) -> tuple[Sums, Hessian]:
+    return loss_and_gradient(point, rows), hessian(point, rows, basis=basis)
+
+
+def at_each(points: Array, rows: Block) -> Sums:
+    """The sums at many points from one read of the rows."""
+    return jax.vmap(loss_and_gradient, in_axes=(0, None))(points, rows)
+
+
+def jeffreys(point: Array, rows: Block, whitener: Array) -> tuple[Array, Hessian]:
+    """The gradient of Firth's penalty, given the `whitener` of the Hessian of all rows at `point`.
+
+    Also the Hessian, along `whitener`, with each row's leverage added to its weight. That bounds the
+    penalised one from above. Its radius is the largest standard error of a margin.
+    """
+    columns = _in_basis(rows.columns(jnp.sign(rows.weights)), whitener)
+    variance, curvature = jnp.sum(columns**2, axis=0), row_curvature(margins(point, rows))
+    gradient = jax.grad(lambda at: jnp.sum(rows.weights * row_jeffreys(margins(at, rows), variance)))(point)
+    columns = _in_basis(columns * jnp.sqrt(rows.weights * curvature * (1 + variance * curvature)), None)
+    return gradient, Hessian(columns @ columns.T, jnp.sqrt(variance.max()))
 
 
 def _in_basis(columns: Array, basis: Array | None) -> Array:

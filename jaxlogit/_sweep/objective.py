@@ -107,10 +107,11 @@ class Objective:
             matrix += (basis.T * self.strength) @ basis
         return Hessian(matrix, float(radius))
 
-    def score_products(self, point: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    def total(self, kernel: Callable[..., Any], point: np.ndarray, *arguments: Any) -> Any:
+        """`kernel(point, rows, *arguments)` merged over all rows, for a kernel about as dear as a Hessian."""
         size = self.hessian_rows
         spans = self._spans(size, 1, self.hessian_cost())
-        return self._pass(lambda span: _score_products(self.blocks, span, point, basis, size), spans, gram=True)
+        return self._pass(lambda span: _total(kernel, self.blocks, span, point, arguments, size), spans, gram=True)
 
     def reach(self, point: np.ndarray, moves: np.ndarray, stride: int) -> np.ndarray:
         """The largest change of margin under each move, over the rows of `hessian(point, stride)`."""
@@ -152,6 +153,6 @@ def _hessian(blocks: Blocks, span: Span, point: Array, floor: Array, basis: Any,
     return over_blocks(lambda rows: kernels.hessian(point, rows, floor, basis), blocks, size, span, dtype)
 
 
-@functools.partial(jax.jit, static_argnames="size")
-def _score_products(blocks: Blocks, span: Span, point: Array, basis: Array, size: int) -> Array:
-    return over_blocks(lambda rows: kernels.score_products(point, rows, basis), blocks, size, span)
+@functools.partial(jax.jit, static_argnames=("kernel", "size"))
+def _total(kernel: Callable[..., Any], blocks: Blocks, span: Span, point: Array, arguments: Any, size: int) -> Any:
+    return over_blocks(lambda rows: kernel(point, rows, *arguments), blocks, size, span)

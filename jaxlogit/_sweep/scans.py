@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -16,8 +17,10 @@ DEVICE_CELLS = 1 << 25
 TASK_CELLS = 1 << 21
 
 
-def scan(features: Features, work: Callable[[Any, slice], Any], size: int = 0, stride: int = 1) -> Iterator[Any]:
-    """Yield `work(cells, rows)` for every stride-th block of `size` rows, in order.
+def scan(
+    features: Features, work: Callable[[Any, slice], Any], size: int = 0, stride: int = 1, order: Any = None
+) -> Iterator[Any]:
+    """Yield `work(cells, rows)` for every stride-th block of `size` rows: in order, or of the rows in `order`.
 
     The cells are float64, live where X does, and must not be changed.
     """
@@ -29,7 +32,8 @@ def scan(features: Features, work: Callable[[Any, slice], Any], size: int = 0, s
     def task(first: int) -> list[Any]:
         with np.errstate(invalid="ignore", over="ignore"):
             parts = (slice(start, start + size) for start in starts[first : first + step])
-            return [work(matrix[rows].astype(np.float64, copy=False), rows) for rows in parts]
+            picks = parts if order is None else (order[rows] for rows in parts)
+            return [work(matrix[rows].astype(np.float64, copy=False), rows) for rows in picks]
 
     for results in run_tasks(task, range(0, len(starts), step), choose_device(None, matrix)):
         yield from results
@@ -48,6 +52,14 @@ def require_finite(features: Features) -> None:
         raise error
 
 
+def beside(matrix: Any, values: Any) -> Any:
+    """Results by row for an X on an accelerator: there, and in its dtype."""
+    device = choose_device(None, matrix)
+    with computing_on(device):
+        dtype = matrix.dtype if jnp.issubdtype(matrix.dtype, jnp.floating) else jnp.float32
+        return jax.device_put(values.astype(dtype), device)
+
+
 def linear_predictor(features: Features, coef: np.ndarray, shift: Any) -> Any:
     """X @ coef + shift, with X checked on the way. For X on an accelerator it stays there, in X's dtype."""
     matrix = features.matrix
@@ -63,7 +75,7 @@ def linear_predictor(features: Features, coef: np.ndarray, shift: Any) -> Any:
     else:
         with computing_on(choose_device(None, matrix)):
             result = jnp.concatenate(list(scan(features, lambda cells, _: cells @ coef))) + shift
-            result = result.astype(matrix.dtype if jnp.issubdtype(matrix.dtype, jnp.floating) else jnp.float32)
+            result = beside(matrix, result)
             finite = jnp.isfinite(result).all()
     if not finite:
         require_finite(features)

@@ -36,7 +36,7 @@ def lend(matrix: np.ndarray, *, whole: bool) -> Windows:
     """
     found = _layout(matrix)
     if found is None:
-        return lend(np.array(matrix, order="C"), whole=whole)
+        return lend(lendable(matrix), whole=whole)
     layout, pitch = found
     lines, origin = _lines(matrix)
     if whole:
@@ -45,6 +45,10 @@ def lend(matrix: np.ndarray, *, whole: bool) -> Windows:
     length = len(lines) >> spare_bits << spare_bits
     gap = len(lines) - length
     return Windows((lines[:length], lines[gap:]), layout, (origin, origin - gap), pitch)
+
+
+def lendable(matrix: np.ndarray) -> np.ndarray:
+    return matrix if _layout(matrix) else np.array(matrix, order="C")
 
 
 def _layout(matrix: np.ndarray) -> tuple[Layout, int] | None:

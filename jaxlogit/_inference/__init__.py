@@ -1,0 +1,1 @@
+"""Statistics that need the fitted rows: covariances, profile limits, tests, effects and diagnostics."""

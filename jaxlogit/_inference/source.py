@@ -1,0 +1,172 @@
+"""The rows behind a live `Fit`, and what inference measures on them more than once."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, xlogy
+
+from jaxlogit._data.dataset import Dataset
+from jaxlogit._data.features import Features
+from jaxlogit._errors import ConvergenceError
+from jaxlogit._existence.estimate import Estimate, converged
+from jaxlogit._formulas.table import Table
+from jaxlogit._solvers.curvature import MOST_CURVATURE, Curvature, measure_exactly
+from jaxlogit._solvers.minimise import minimise
+from jaxlogit._solvers.profile import Profile
+from jaxlogit._solvers.subspace import Subspace
+from jaxlogit._sweep.coordinates import Coordinates
+from jaxlogit._sweep.devices import computing_on
+from jaxlogit._sweep.kernels import Sums
+from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.scans import scan
+from jaxlogit._sweep.threads import one_blas_thread
+
+
+@dataclass
+class Source:
+    """Its methods and cached values are for use inside `reading()`."""
+
+    estimate: Estimate
+    resident: Any  # the user's X, if it lives on an accelerator
+    table: Table | None = None  # what a formula was evaluated on
+
+    def __post_init__(self) -> None:
+        # A large X is shared, not copied. Passes are deterministic, so any one is a fingerprint of it.
+        objective, path = self.estimate.objective, self.estimate.path
+        self._fingerprint = None
+        if objective.small:
+            return
+        if self.estimate.separation == "none":
+            self._fingerprint = path.point, Sums(path.losses[-1], path.gradient)
+        else:
+            with computing_on(objective.device):
+                self._fingerprint = 0 * path.point, objective.sums(0 * path.point)
+
+    @property
+    def data(self) -> Dataset:
+        return self.estimate.objective.data
+
+    @property
+    def coordinates(self) -> Coordinates:
+        return self.estimate.objective.coordinates
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        objective = self.estimate.objective
+        with computing_on(objective.device), np.errstate(all="ignore"):
+            if self._fingerprint:
+                point, sums = self._fingerprint
+                if not all(map(np.array_equal, objective.sums(point), sums)):
+                    raise ValueError(
+                        "X has changed in place since the fit, so its standard errors and other statistics can no "
+                        "longer be computed. Fit again, or ask for them before changing X."
+                    )
+            yield
+
+    @property
+    def point(self) -> np.ndarray:
+        """The estimate, or under separation the finite point that stands in for it."""
+        found = self.estimate
+        return found.path.point if found.separation == "none" else self.coordinates.to_point(found.finite_params)
+
+    @functools.cached_property
+    def whitener(self) -> np.ndarray:
+        """Of the Hessian at the estimate. Under separation, of the rows that are not separated."""
+        if self.estimate.solved is None or not self.estimate.solved.free.any():
+            return np.zeros((len(self.point),) * 2)
+        objective, free, outcome = self.estimate.solved
+        return _whitener_of(outcome.curvature or measure_exactly(objective, outcome.point, free))
+
+    @functools.cached_property
+    def design_whitener(self) -> np.ndarray:
+        """Of the Gram matrix of all rows, with a quarter of their weights."""
+        objective, free = self.estimate.objective, self.estimate.brief.free
+        if not free.any():
+            return np.zeros((len(free),) * 2)
+        return _whitener_of(measure_exactly(objective, 0 * self.point, free, floor=MOST_CURVATURE))
+
+    def profile(self, on_pass: Callable[[int], None]) -> Profile:
+        found = self.estimate
+        basis = self.whitener if found.separation == "none" else self.design_whitener
+        space, loss = Subspace(found.objective, basis, found.firth, on_pass), found.loss
+        if found.firth:
+            loss = space.minimise(self.point[None], np.zeros((1, 0, len(basis))), 0.0, 1).losses[0]
+        quadratic = found.separation == "none" and not found.firth
+        return Profile(space, self.point, loss, quadratic, found.brief.tolerance)
+
+    def margins(self, cells: Any, rows: Any) -> np.ndarray:
+        """With the offset. Separated rows are at their limits."""
+        solved, data = self.estimate.solved, self.data
+        margins = self.coordinates.multiplier(solved.outcome.point if solved else 0 * self.point)(cells)
+        margins = margins if data.offset is None else margins + data.offset[rows]
+        if self.estimate.separation == "none":
+            return margins
+        separated = self.weights(rows) == 0
+        if data.weights is not None:  # a row without weight has no limit of its own
+            unused = data.weights[rows] == 0
+            margins, separated = np.where(unused, np.nan, margins), separated & ~unused
+        return np.where(separated, np.where(data.target[rows], np.inf, -np.inf), margins)
+
+    def weights(self, rows: Any) -> Any:
+        """Times trials, and 0 for a separated row."""
+        if self.estimate.solved is None:
+            return np.zeros(len(self.data.target[rows]))
+        weights = self.estimate.solved.objective.data.weights
+        return np.ones(len(self.data.target[rows])) if weights is None else weights[rows]
+
+    def scan_whitened(self, work: Callable[[np.ndarray, np.ndarray, Any], Any], order: Any = None) -> Iterator[Any]:
+        """Yield `work(whitened rows, margins, rows)` by blocks. A whitened row's squared length is x'Vx."""
+        whiten, features = self.coordinates.multiplier(self.whitener), self.data.features
+        size = max(2 * features.width, (1 << 17) // (features.width + 1))
+        with one_blas_thread():
+            yield from scan(
+                features, lambda cells, rows: work(whiten(cells), self.margins(cells, rows), rows), size, order=order
+            )
+
+    def totals(self) -> dict[str, float]:
+        """What deviances and information criteria need. None of it depends on X."""
+        data, found = self.data, self.estimate
+        saturated = data.log_binomial
+        if data.target.dtype != bool:
+            entropy = xlogy(data.target, data.target) + xlogy(1 - data.target, 1 - data.target)
+            saturated += entropy.sum() if data.weights is None else entropy @ data.weights
+        return {
+            "saturated": float(saturated),
+            "null": data.log_binomial - self._null_loss(),
+            "binomial": data.log_binomial,
+            "observations": float(data.copies().sum()),
+            "trials": found.objective.total_weight,
+            "rank": int(found.brief.free.sum()),
+        }
+
+    def _null_loss(self) -> float:
+        """Of the model with just the offset and, if the fit has one, the intercept."""
+        objective, brief, data = self.estimate.objective, self.estimate.brief, self.data
+        if data.offset is None:
+            weights = np.array(objective.class_weights)
+            return -float(xlogy(weights, weights / weights.sum() if brief.free[0] else 0.5).sum())
+        bare = replace(data, features=Features(np.empty((data.features.rows, 0)), None, []))
+        brief = replace(brief, free=brief.free[:1], max_iterations=500, on_pass=lambda _: None, exists=True)
+        with computing_on(objective.device):
+            null = Objective(bare, Coordinates.unchanged(0), 0.0, objective.device)
+            return float(converged(null, brief, minimise(null, brief), {}).loss)
+
+
+def row_variance(margins: np.ndarray) -> np.ndarray:
+    """p (1 - p), to full precision in both tails."""
+    return expit(margins) * expit(-margins)
+
+
+def row_residual(margins: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """y - p, likewise."""
+    return target * expit(-margins) - (1.0 - target) * expit(margins)
+
+
+def _whitener_of(curvature: Curvature | None) -> np.ndarray:
+    if curvature is None:
+        raise ConvergenceError("The Hessian at the estimate is singular in float64. Drop nearly collinear columns.")
+    return curvature.whitener
