@@ -100,6 +100,17 @@ def test_the_region_is_that_of_the_profile_likelihood(rows, axes):
     np.testing.assert_allclose(2 * (fit.log_likelihood - np.array(heights)), chi2.ppf(0.95, 2), atol=0.02)
 
 
+@pytest.mark.parametrize("gradient", [False, True])
+def test_a_thin_region_is_one_closed_curve(gradient):
+    years = PAIR + np.array([2000, 0])
+    fit = jl.fit(years, PAIR_Y)
+    ax = jl.plot.contours(fit, ("intercept", "x0"), gradient=gradient)
+    (points,) = [line.get_xydata() for line in ax.lines if line.get_label() == REGION]
+    assert not np.isnan(points).any()
+    heights = [profile(with_ones(years), PAIR_Y, [0, 1], point, fit.params) for point in points[::40]]
+    np.testing.assert_allclose(2 * (fit.log_likelihood - np.array(heights)), chi2.ppf(0.95, 2), atol=0.02)
+
+
 def test_a_large_fits_region_reaches_the_wald_limits_from_few_evaluations(monkeypatch):
     X, y = simulate(100_000, 3)
     fit, sizes, evaluate = jl.fit(X, y), [], jl.plot._surface.grid_of_fit
@@ -139,11 +150,18 @@ def test_limits_set_the_view():
 def test_fits_with_no_valid_region_get_contours_alone(options):
     fit = jl.fit(PAIR, PAIR_Y, **options)
     ax = jl.plot.contours(fit)
-    assert legend(ax) == ["estimate"]
+    assert legend(ax) == ["penalised estimate" if fit.alpha else "estimate"]
     assert ax.viewLim.contains(*fit.coef)
     assert len(contour_lines(ax).levels) >= 3
     with pytest.raises(ValueError, match="profile=True"):
         jl.plot.contours(fit, confidence=0.9)
+
+
+def test_a_robust_fit_has_no_region():
+    robust = FIT.robust(clusters=np.arange(len(Y)) // 10)
+    assert legend(jl.plot.contours(robust)) == ["estimate"]
+    with pytest.raises(ValueError, match="robust errors"):
+        jl.plot.contours(robust, confidence=0.95)
 
 
 def test_what_has_no_estimate_gets_no_star():

@@ -1,8 +1,12 @@
 """The plots of histories, gradient checks and coefficients."""
 
+from functools import partial
+
+import jax.numpy as jnp
 import matplotlib.pyplot as plt
 import numpy as np
 import optax
+import pandas as pd
 import pytest
 from references import T_ERRORS, T_PARAMS, T_X, T_Y, simulate
 from scipy.special import expit
@@ -75,6 +79,21 @@ def test_a_wrong_gradient_levels_off_at_its_mistake_even_from_zero():
     ax = jl.plot.gradient_check([0, 0], X * [1, 1e4], Y, gradient=wrong)
     np.testing.assert_allclose(line(ax, "your gradient")[1][4:10], 1e-3, rtol=0.01)
     assert (ax.get_title(), ax.get_xlabel()) == ("Gradient check FAILED", "finite-difference step in x1")
+
+
+@pytest.mark.parametrize("holder", [np.asarray, jnp.asarray, pd.DataFrame])
+def test_many_rows_are_sampled_unless_the_gradient_has_its_own_weights(holder):
+    seen = set()
+
+    def gradient(beta, X, y, weight=1):
+        seen.add(len(y))
+        return weight * X.T @ (expit(X @ beta) - y)
+
+    ax = jl.plot.gradient_check([0, 0], holder(X), Y, gradient=gradient, max_rows=50)
+    assert (seen, ax.get_title()) == ({50}, "Gradient check passed")
+    assert "random 50 of the 300 rows" in notes(ax)
+    ax = jl.plot.gradient_check([0, 0], holder(X), Y, gradient=partial(gradient, weight=2), weights=2, max_rows=50)
+    assert (seen, ax.get_title()) == ({50, 300}, "Gradient check passed")
 
 
 def test_a_gradient_of_nan_is_named():

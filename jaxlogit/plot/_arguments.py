@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxlogit._data.options import whole_number
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.model import Model
 
@@ -48,6 +49,12 @@ def labelled(runs: Any) -> dict[str, Any]:
 
 def _kind(run: Any) -> str:
     return "fit" if isinstance(run, Fit) else "run"
+
+
+def sample(rows: np.ndarray, most: int, seed: Any) -> np.ndarray:
+    """Up to `most` of `rows`, in order."""
+    generator = np.random.default_rng(whole_number(seed, "seed", 0))
+    return rows if len(rows) <= most else np.sort(generator.choice(rows, most, replace=False))
 
 
 def outcome(model: Model, code: int = 1) -> str:

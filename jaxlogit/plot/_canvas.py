@@ -20,7 +20,7 @@ DASHES = ("-", "--", "-.", ":")
 BLUE, RED, GREY = COLOURS[0], COLOURS[1], "#555555"
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 NOTE, NOTE_POINTS = "_note", 8.5
-MOST_INSIDE = 6  # a longer legend goes beside the axes
+MOST_INSIDE = 5  # a longer legend goes beside the axes
 
 
 def require_matplotlib() -> None:
@@ -50,8 +50,8 @@ def axes_or_new(ax: Axes | None, height: float | None = None) -> Axes:
     return plt.subplots(figsize=(width, height or usual), layout="constrained")[1]
 
 
-def series_style(index: int) -> dict[str, Any]:
-    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+def series_style(index: int, **more: Any) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)], **more}
 
 
 def series_drawn(ax: Axes) -> int:
@@ -107,7 +107,7 @@ def level_line(
     """The curve where `heights` cross `level`, as one line with gaps. The list is empty if they never do."""
     from contourpy import contour_generator  # matplotlib's own tracer
 
-    ((points,),) = contour_generator(across, up, heights, line_type="ChunkCombinedNan").lines(level)
+    points: Any = contour_generator(across, up, heights, line_type="ChunkCombinedNan").lines(level)[0][0]
     return [] if points is None else ax.plot(*points.T, **style)
 
 

@@ -71,8 +71,8 @@ def coefficients(
         if endless.any():
             ax.plot(ends[endless, side], rows[endless], marker, color=BLUE, clip_on=False)
     ax.plot(scaled(estimates[drawable]), rows[drawable], "o", color=BLUE, label="estimate")
-    for row in rows[~drawable]:
-        _mark(ax, row, estimates[row], odds_ratios, is_separated(fit))
+    for row in rows[~drawable]:  # words go above any interval
+        _mark(ax, row - 0.35 * known[row], estimates[row], odds_ratios, is_separated(fit))
     ax.set_yticks(rows, [names[position] for position in shown], **AS_TYPED)
     ax.set(xlim=scaled(edges), ylim=(len(shown) - 0.4, -0.6))
     what = f"odds ratio for {outcome(fit)}" if odds_ratios else f"coefficient for {outcome(fit)}"
@@ -103,13 +103,13 @@ def _ratio_axis(ax: Axes, edges: tuple[float, float]) -> None:
 
     ax.set_xscale("log")
     decades = (edges[1] - edges[0]) / np.log(10)
-    if decades < 3:
-        ax.xaxis.set_major_locator(ticker.AutoLocator() if decades < 0.9 else ticker.LogLocator(subs=(1, 2, 5)))
+    in_decades = ticker.LogLocator(subs=(1, 2, 5)) if decades < 3 else ticker.LogLocator(numticks=6)
+    ax.xaxis.set_major_locator(ticker.AutoLocator() if decades < 0.9 else in_decades)
     ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.8g}"))
     ax.xaxis.set_minor_locator(ticker.NullLocator())
 
 
-def _mark(ax: Axes, row: int, value: float, odds_ratios: bool, separated: bool) -> None:
+def _mark(ax: Axes, row: float, value: float, odds_ratios: bool, separated: bool) -> None:
     if np.isnan(value):
         text, place = f"no estimate ({'separated or ' * separated}collinear)", 0.5
     elif np.isfinite(value):

@@ -33,8 +33,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
-USUAL_CONFIDENCE = 0.95
-MOST_LEVELS, ARROWS_A_SIDE, MARKED_POINTS = 8, 13, 40
+USUAL_CONFIDENCE, LOWEST_GREY = 0.95, 0.87
+MOST_LEVELS, DECADES, THINNEST_BAND = 9, 10, 0.015
+ARROWS_A_SIDE, MARKED_POINTS = 13, 40
 
 
 def contours(
@@ -84,13 +85,21 @@ def contours(
         title = "Log-likelihood" if near.maximum is None else "Profile log-likelihood"
     elif isinstance(grid_or_fit, Fit):
         fit, plane = grid_or_fit, _plane(grid_or_fit, axes, profile)
-        names = tuple(fit.names[axis] for axis in plane.axes)
+        names = fit.names[plane.axes[0]], fit.names[plane.axes[1]]
         routes, window = _routes(paths, names), None if limits is None else _read_limits(limits)
         if confidence is not None and coverages and not plane.profile:
             raise _needs_profile()
+        if fit._sandwich and fit._weighting == "counts":
+            if confidence is not None and coverages:
+                raise ValueError(
+                    "confidence cannot be combined with robust errors, which a likelihood region would ignore. "
+                    "Pass the fit from before robust(), or drop confidence."
+                )
+            coverages = []
         near = plane.around_estimate(_drop(max([USUAL_CONFIDENCE, *coverages])))
         window = _holding(near.window, routes) if window is None else window
-        surface = near if np.array_equal(window, near.window) else plane.over(window)
+        enough = np.array_equal(window, near.window) and not (near.lean and (gradient or levels is not None))
+        surface = near if enough else plane.over(window, unseen=THINNEST_BAND / 2)
         title = "Profile log-likelihood" if plane.profile and len(fit.params) > 2 else "Log-likelihood"
     else:
         raise TypeError(
@@ -101,7 +110,7 @@ def contours(
         raise _needs_profile()
 
     ax = axes_or_new(ax)
-    top = _draw_levels(ax, surface, levels)
+    top = _draw_levels(ax, surface, near.summit, levels)
     ax.set_title(title + (f", relative to {_number(top)}" if top else ""), fontsize="medium", **AS_TYPED)
     if gradient:
         _draw_gradient(ax, surface)
@@ -181,19 +190,22 @@ def _number(value: float, style: str = ",.2f") -> str:
     return format(value, style if abs(value) >= 1 else ".3g").replace("-", "−")
 
 
-def _draw_levels(ax: Axes, surface: Surface, drops: np.ndarray | None) -> float:
+def _draw_levels(ax: Axes, surface: Surface, summit: float | None, drops: np.ndarray | None) -> float:
     """Returns the height from which the labels count."""
     top, depth = surface.heights.max(), np.ptp(surface.heights)
-    if surface.maximum is not None and surface.maximum - top < 0.01 * depth:
-        top = surface.maximum
+    if summit is not None and summit - top < 0.01 * depth:
+        top = summit
     drops = np.unique(_round_drops(top - surface.heights) if drops is None else drops)[::-1]
+    if surface.lean:  # only a thin strip is known, with room for two labels, and all beyond it is lower
+        drops = drops[top - drops > surface.rim.max()][:3:2]
+        ax.set_facecolor(str(LOWEST_GREY))
     if not len(drops):
         return float(top)
     top = 0.0 if abs(top) < 0.1 * drops[-1] else top
     fills = np.r_[min(surface.heights.min(), top - drops[0]) - 1, top - drops, max(surface.heights.max(), top) + 1]
-    greys = [str(grey) for grey in np.linspace(0.84, 1, len(drops) + 1)]
-    ax.contourf(*surface[:3], fills, colors=greys, zorder=0)
-    lines = ax.contour(*surface[:3], top - drops, colors=GREY, linewidths=0.7, linestyles="solid", zorder=1)
+    greys = [str(grey) for grey in np.linspace(LOWEST_GREY, 1, len(drops) + 1)]
+    ax.contourf(*surface.mesh, fills, colors=greys, zorder=0)
+    lines = ax.contour(*surface.mesh, top - drops, colors=GREY, linewidths=0.7, linestyles="solid", zorder=1)
     ax.set(xlim=surface.window[0], ylim=surface.window[1])
     labels = {level: _number(-drop, ",.10g") for level, drop in zip(lines.levels, drops, strict=True)}
     ax.clabel(lines, fmt=labels, fontsize=8.5, inline_spacing=3)
@@ -201,23 +213,25 @@ def _draw_levels(ax: Axes, surface: Surface, drops: np.ndarray | None) -> float:
 
 
 def _round_drops(drops: np.ndarray) -> np.ndarray:
-    """Round numbers in geometric steps, from a contour around the top 1% of the window to one near its floor."""
-    drops = drops[drops > 1e-12 * drops.max()]
-    if not drops.size:
-        return drops
-    least, most = np.quantile(drops, [0.006, 0.97])
-    least = max(min(least, most / 20), most / 1e8)
-    powers = 10.0 ** np.arange(np.floor(np.log10(least)), np.ceil(np.log10(most)) + 1)
-    for leading in ((1, 2, 5), (1, 3), (1,)):
-        levels = np.outer(powers, leading).ravel()
-        levels = levels[(least <= levels) & (levels <= most)]
+    """Round numbers in geometric steps, as fine as leaves each band a visible share of the window."""
+    drops = np.sort(drops, axis=None)
+    if drops[-1] <= 0:
+        return np.empty(0)
+    powers = 10.0 ** (np.floor(np.log10(drops[-1])) - np.arange(DECADES))
+    for leading in ((5, 2, 1), (3, 1), (1,)):
+        levels, outer = [], 1.0
+        for level in np.outer(powers, leading).ravel():
+            inside = np.searchsorted(drops, level) / len(drops)
+            if min(outer - inside, inside) >= THINNEST_BAND:
+                levels.append(level)
+                outer = inside
         if len(levels) <= MOST_LEVELS:
             break
-    return levels
+    return np.array(levels)
 
 
 def _draw_gradient(ax: Axes, surface: Surface) -> None:
-    across, up, heights = surface[:3]
+    across, up, heights = surface.across, surface.up, surface.heights
     columns, rows = (
         np.unique(np.searchsorted(values, np.linspace(*padded(values, -0.04), ARROWS_A_SIDE)))
         for values in (across, up)
@@ -233,7 +247,7 @@ def _draw_routes(ax: Axes, routes: dict[str, np.ndarray]) -> list[Line2D]:
     lines = []
     for series, (label, route) in enumerate(routes.items(), series_drawn(ax)):
         marked = sorted({*range(0, len(route), -(-len(route) // MARKED_POINTS)), len(route) - 1})
-        style = series_style(series) | {"markevery": marked, "markersize": 4, "linewidth": 1.3}
+        style = series_style(series, markevery=marked, markersize=4, linewidth=1.3)
         lines += ax.plot(*route.T, label=label, zorder=3, **style)
     return lines
 
@@ -242,11 +256,16 @@ def _draw_regions(ax: Axes, near: Surface, maximum: float, coverages: list[float
     lines = []
     for index, coverage in enumerate(reversed(coverages)):
         level, label = maximum - _drop(coverage), f"{coverage * 100:g}% confidence region"
-        style = {"color": "black", "linewidth": 1.8, "linestyle": DASHES[index % len(DASHES)], "zorder": 4}
-        lines += level_line(ax, *near[:3], level, label=label, **style)
+        style: dict[str, Any] = {
+            "color": "black",
+            "linewidth": 1.8,
+            "linestyle": DASHES[index % len(DASHES)],
+            "zorder": 4,
+        }
+        lines += level_line(ax, *near.mesh, level, label=label, **style)
         if near.heights.max() < level:
             notes.append(f"No point of the grid is in the {label}.")
-        elif near.open_sides(level).any():
+        elif near.rim.max() > level:
             notes.append(f"The {label} goes on beyond what is drawn.")
     return lines
 
@@ -261,5 +280,13 @@ def _draw_estimate(ax: Axes, plane: Plane, notes: list[str]) -> list[Line2D]:
     if lacking := [fit.names[axis] for axis, value in zip(plane.axes, estimate, strict=True) if not np.isfinite(value)]:
         notes.append(f"There is no finite estimate for {' or '.join(lacking)}.")
         return []
-    style = {"color": "black", "markeredgecolor": "white", "markeredgewidth": 0.6, "markersize": 13, "zorder": 5}
-    return ax.plot(*estimate[:, None], "*", label="estimate", **style)
+    style: dict[str, Any] = {
+        "color": "black",
+        "markeredgecolor": "white",
+        "markeredgewidth": 0.6,
+        "markersize": 13,
+        "zorder": 5,
+    }
+    return ax.plot(
+        *estimate[:, None], "*", label="penalised estimate" if fit.alpha or fit.firth else "estimate", **style
+    )

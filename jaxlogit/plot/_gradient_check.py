@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -10,11 +11,12 @@ import numpy as np
 from jax import Array
 
 from jaxlogit._data.dataset import Dataset, read_dataset
+from jaxlogit._data.options import whole_number
 from jaxlogit._fronts.check import check_gradient
 from jaxlogit._likelihood.loss import row_loss
 from jaxlogit._sweep.devices import choose_device, computing_on
-from jaxlogit._sweep.scans import linear_predictor
-from jaxlogit.plot._arguments import pick
+from jaxlogit._sweep.scans import linear_predictor, require_finite
+from jaxlogit.plot._arguments import pick, sample
 from jaxlogit.plot._canvas import (
     AS_TYPED,
     add_notes,
@@ -42,6 +44,7 @@ def gradient_check(
     column: Any = None,
     weights: Any = None,
     offset: Any = None,
+    max_rows: int = 20_000,
     points: int = 4,
     seed: int = 0,
     progress: bool | None = None,
@@ -55,6 +58,8 @@ def gradient_check(
 
     Args:
         column: which coordinate to draw, by name or position in `beta`. By default, the check's worst.
+        max_rows: beyond this many rows, a seeded sample is checked. A `gradient` that applies weights
+            or an offset itself gets all rows.
 
     The other arguments are as in `check_gradient`.
 
@@ -67,6 +72,15 @@ def gradient_check(
         raise ValueError(f"column must be one coordinate, by name or position, but is {column!r}.")
     data = read_dataset(X, y, weights=weights, offset=offset)
     chosen = None if column is None else pick(column, data.features.names(bool(intercept)), "column")
+    rows, notes = data.features.rows, []
+    kept = sample(np.arange(rows), whole_number(max_rows, "max_rows", 1), seed)
+    if len(kept) < rows and (gradient is None or (weights is None and offset is None)):
+        require_finite(data.features)  # while a bad value's row number is still the user's
+        X = X[kept] if isinstance(X, Array) else replace(data.features, matrix=data.features.matrix[kept])
+        y = (y if isinstance(y, Array) else np.asarray(y))[kept]
+        weights, offset = (None if values is None else values[kept] for values in (data.weights, data.offset))
+        data = read_dataset(X, y, weights=weights, offset=offset)
+        notes.append(f"The check is on a random {len(kept):,} of the {rows:,} rows.")
     options: dict[str, Any] = {"points": points, "seed": seed, "progress": progress, "device": device}
     check = check_gradient(
         beta, X, y, gradient=gradient, intercept=intercept, weights=weights, offset=offset, **options
@@ -83,14 +97,14 @@ def gradient_check(
     for series, (label, values) in enumerate(gradients.items()):
         errors = np.maximum(np.abs(differences - values[:, position, None]).max(axis=0) / size, FLOOR)
         # Right gradients lie on top of each other, so later markers nest inside earlier ones.
-        style = series_style(series) | {"markersize": (11, 6.5, 3.5)[series], "fillstyle": "none", "linewidth": 1.2}
+        style = series_style(series, markersize=(11, 6.5, 3.5)[series], fillstyle="none", linewidth=1.2)
         lines += ax.plot(steps, errors, label=label if np.isfinite(errors).all() else f"{label}: not finite", **style)
     ax.set(xscale="log", yscale="log")
     ax.set_title(f"Gradient check {'passed' if check else 'FAILED'}", **AS_TYPED)
     label_axes(ax, f"finite-difference step in {check.names[position]}", "relative error")
     add_to_legend(ax, lines)
     worst = f"This is the worst of {len(check.names):,} coordinates. " * (column is None and len(check.names) > 1)
-    add_notes(ax, [f"{worst}Each error is the largest at {len(check.points)} points."])
+    add_notes(ax, [f"{worst}Each error is the largest at {len(check.points)} points.", *notes])
     return ax
 
 

@@ -93,7 +93,7 @@ def _shown_params(runs: dict[str, Model], columns: Any) -> tuple[list[str], list
 
 def _trace(ax: Axes, run: Model, values: np.ndarray, label: str, series: int, dashes: str = "-") -> list[Line2D]:
     every = -(-len(values) // MARKED_POINTS)
-    style = series_style(series) | {"markevery": every, "markersize": 4.5, "linestyle": dashes, "linewidth": 1.4}
+    style = series_style(series, markevery=every, markersize=4.5, linestyle=dashes, linewidth=1.4)
     return ax.plot(run.history.step, values, label=label, **style)
 
 

@@ -13,7 +13,7 @@ from jaxlogit._data.features import Features
 from jaxlogit._data.options import whole_number
 from jaxlogit._data.values import require_same_index
 from jaxlogit._results.model import Model
-from jaxlogit.plot._arguments import outcome, require_model
+from jaxlogit.plot._arguments import outcome, require_model, sample
 from jaxlogit.plot._canvas import BLUE, RED, series_style
 
 if TYPE_CHECKING:
@@ -59,12 +59,10 @@ class Rows:
 
     def sample(self, max_points: Any, seed: Any) -> tuple[np.ndarray, list[str]]:
         """The rows to scatter, and a note if they are not all that have weight."""
-        max_points, seed = whole_number(max_points, "max_points", 1), whole_number(seed, "seed", 0)
         present = np.flatnonzero(self.weights)
-        if len(present) <= max_points:
-            return present, []
-        shown = np.sort(np.random.default_rng(seed).choice(present, max_points, replace=False))
-        return shown, [f"The points are a random {max_points:,} of the {len(present):,} rows."]
+        shown = sample(present, whole_number(max_points, "max_points", 1), seed)
+        note = f"The points are a random {len(shown):,} of the {len(present):,} rows."
+        return shown, [note] * (len(shown) < len(present))
 
     def scatter(self, ax: Axes, shown: np.ndarray, across: np.ndarray, up: np.ndarray) -> list[Artist]:
         """Draw the `shown` rows by class, with areas that follow their weights. Returns what a legend needs."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 CURVE_POINTS = 801
-ROWS_PER_BIN, MOST_BINS = 40, 20
+ROWS_PER_BIN, FEWEST_BINS, MOST_BINS = 40, 3, 20
 
 
 def sigmoid(
@@ -71,8 +71,8 @@ def sigmoid(
         along = inputs.span(values[shown], CURVE_POINTS)
         margins, holding = inputs.margins({position: along}, at)
     if bins is None:
-        bins = min(np.count_nonzero(rows.weights) // ROWS_PER_BIN, MOST_BINS)
-        bins = 0 if holding or bins < 3 else bins
+        filled = int(np.count_nonzero(rows.weights)) // ROWS_PER_BIN
+        bins = 0 if holding or filled < FEWEST_BINS else min(filled, MOST_BINS)
     bins = whole_number(bins, "bins", 0)
 
     ax = axes_or_new(ax)
@@ -84,7 +84,7 @@ def sigmoid(
         entries += rows.binned(values, bins).draw(ax, **style)
     ax.set_ylim(-0.06, 1.06)
     label_axes(ax, name, f"P({outcome(model)})")
-    add_to_legend(ax, entries, "center left" if margins[0] < margins[-1] else "center right")
+    add_to_legend(ax, entries)
     if is_separated(model):
         notes.append("The data is separated: a steeper curve would fit it as well or better.")
     add_notes(ax, [*holding, *notes])
