@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 
+import matplotlib
 import optax
 import pytest
 from references import simulate
@@ -19,6 +20,30 @@ def test_the_main_job():
     assert int(re.search(r"inside (\d+) of the 16", run.stdout)[1]) >= 13
     for stage in ("generation", "compile", "fit"):
         assert re.search(rf"^{stage} +\d+\.\d+ s", run.stdout, re.MULTILINE)
+
+
+@pytest.mark.parametrize(("rows", "features"), [("3e4", "4"), ("200", "1"), ("6", "5")])
+def test_plot_writes_the_contours_with_the_solvers_path(tmp_path, capsys, rows, features):
+    path = tmp_path / "contours.svg"
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        assert main(["--rows", rows, "--features", features, "--plot", str(path)]) == 0
+    texts = re.findall(r">([^<]+)</text>", path.read_text("utf-8"))
+    assert {"solver", "coefficient of x0"} <= set(texts)
+    assert ("95% confidence region" in texts) == (rows != "6")  # six rows are separated
+    assert str(path) in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("absent/a.png", "does not exist"), ("a.txt", ".png"), ("a", ".png"), ("a.png", "`plot` extra")],
+)
+def test_plot_fails_before_the_work(tmp_path, capsys, monkeypatch, name, message):
+    if "extra" in message:
+        monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert main(["--plot", str(tmp_path / name)]) == 1
+    shown = capsys.readouterr()
+    assert message in shown.err
+    assert shown.out == ""
 
 
 def test_too_few_rows_are_reported_as_separated(capsys):

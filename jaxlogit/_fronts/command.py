@@ -1,10 +1,12 @@
 """The `jaxlogit` command: make data, verify the gradient, fit, and compare with the truth."""
 
 import argparse
+import os
 import sys
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 import jax
@@ -17,6 +19,8 @@ from jaxlogit._fronts.synthetic import make_data
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.table import Summary
 from jaxlogit._sweep.devices import choose_device
+from jaxlogit.plot import contours
+from jaxlogit.plot._canvas import require_matplotlib
 
 Result = TypeVar("Result")
 
@@ -33,12 +37,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--features", type=count, default=100, help="columns of X (default: 100)")
     parser.add_argument("--seed", type=int, default=0, help="chooses the data (default: 0)")
     parser.add_argument("--device", help="cpu, gpu or gpu:N (default: a GPU if JAX has one)")
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="write the contours with the solver's path, as PNG, SVG or PDF"
+    )
     options = parser.parse_args(arguments)
     if options.features > MOST_COLUMNS:
         parser.error(f"argument --features: must be at most {MOST_COLUMNS:,}")
     try:
-        return _run(options.rows, options.features, options.seed, options.device)
-    except (ValueError, ConvergenceError) as error:
+        if options.plot is not None:
+            _require_writable_figure(options.plot)
+        return _run(options.rows, options.features, options.seed, options.device, options.plot)
+    except (ValueError, ConvergenceError, ImportError, OSError) as error:
         print(f"jaxlogit: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -58,7 +67,7 @@ def _timed(work: Callable[[], Result]) -> tuple[Result, float]:
     return jax.block_until_ready(work()), time.perf_counter() - start
 
 
-def _run(rows: int, features: int, seed: int, device_name: str | None) -> int:
+def _run(rows: int, features: int, seed: int, device_name: str | None, plot: Path | None) -> int:
     device = choose_device(device_name)
     (X, y, truth), generation = _timed(lambda: make_data(rows, features, seed=seed, device=device))
     print(
@@ -86,7 +95,32 @@ def _run(rows: int, features: int, seed: int, device_name: str | None) -> int:
     print(f"compile          {max(first_fit - warm_fit, 0):8.3f} s  (a first fit less a second)")
     print(f"fit              {warm_fit:8.3f} s  ({result.history.step[-1]} steps)")
     print(f"standard errors  {errors:8.3f} s")
+    if plot is not None:
+        _, drawing = _timed(lambda: _write_plot(result, plot))
+        print(f"plot             {drawing:8.3f} s  (written to {plot})")
     return 0
+
+
+def _require_writable_figure(path: Path) -> None:
+    """Fail now, not after the fit."""
+    require_matplotlib()
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    kinds = FigureCanvasBase.get_supported_filetypes()
+    if not path.parent.is_dir():
+        raise ValueError(f"--plot is in the folder {str(path.parent)!r}, which does not exist. Create it first.")
+    if path.is_dir() or path.suffix[1:].lower() not in kinds:
+        raise ValueError(f"--plot must name a file that ends in .png, .svg, .pdf or the like, but is {str(path)!r}.")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise ValueError(f"--plot is {str(path)!r}, which cannot be written. Choose another place.")
+
+
+def _write_plot(result: Fit, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(layout="constrained")  # without pyplot, so no display is needed
+    contours(result, paths={"solver": result}, ax=figure.subplots())
+    figure.savefig(path, dpi=150)
 
 
 def _comparison(result: Fit, truth: np.ndarray) -> Summary:
