@@ -1,7 +1,7 @@
 """Answers computed without jaxlogit, and the data that many tests share."""
 
 import numpy as np
-from scipy.optimize import linprog
+from scipy.optimize import linprog, minimize
 from scipy.special import expit
 
 # Table T: intercept -ln 3, slope ln 9.
@@ -61,3 +61,28 @@ def separation(A, y):
         )
         limits[column] = np.nan if up and down else np.inf if up else -np.inf if down else 0
     return separated, limits
+
+
+def loss_and_gradient(params, A, y, weights=1.0, offset=0.0, firth=False):
+    margin = A @ params + offset
+    p = expit(margin)
+    loss, gradient = np.sum(weights * np.logaddexp(0, (1 - 2 * y) * margin)), A.T @ (weights * (p - y))
+    if not firth:
+        return loss, gradient
+    Q, R = np.linalg.qr(A * np.sqrt(weights * p * expit(-margin))[:, None])
+    return loss - np.log(np.abs(R.diagonal()) + 1e-300).sum(), gradient - A.T @ ((Q**2).sum(axis=1) * (0.5 - p))
+
+
+def least_loss(A, y, held, starts, **options):
+    """By SciPy's BFGS from each start and from zero, with the params in the dictionary `held` fixed."""
+    free, params = ~np.isin(np.arange(A.shape[1]), list(held)), np.zeros(A.shape[1])
+    params[list(held)] = list(held.values())
+
+    def objective(values):
+        params[free] = values
+        loss, gradient = loss_and_gradient(params, A, y, **options)
+        return loss, gradient[free]
+
+    if not free.any():
+        return objective([])[0]
+    return min(minimize(objective, start[free], jac=True, tol=1e-9).fun for start in [*starts, 0 * params])

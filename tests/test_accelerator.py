@@ -42,6 +42,23 @@ def test_fit_and_predict(device, rows, resident):
         assert (result.devices(), result.dtype) == ({device}, np.float32) if resident else type(result) is np.ndarray
 
 
+def test_inference(device, monkeypatch):
+    X, y = map(np.float32, simulate(20_001, 2))
+
+    def results(X):
+        fit = jl.fit(X, y)
+        by_row = [fit.leverage(), fit.residuals(), fit.predict_interval(X)[:, 0]]
+        errors = [fit.robust(clusters=np.arange(len(y)) % 50).std_errors, fit.marginal_effects().std_error]
+        statistic = fit.lr_test(jl.fit(X[:, :1], y)).statistic
+        return by_row, [*errors, statistic, fit.conf_int(method="profile")[1], jl.fit(X, y, firth=True).params]
+
+    by_row, others = results(jax.device_put(X, device))
+    assert all((values.devices(), values.dtype) == ({device}, np.float32) for values in by_row)
+    monkeypatch.undo()
+    with jax.default_device(jax.devices("cpu")[0]):
+        np.testing.assert_allclose(np.hstack(by_row + others), np.hstack(sum(results(X), [])), rtol=1e-4)  # noqa: RUF017
+
+
 def test_verdicts_and_holes(device):
     X, y = map(np.float32, simulate(50_000, 3))
     with pytest.warns(jl.SeparationWarning), pytest.warns(jl.CollinearityWarning):

@@ -15,6 +15,7 @@ def test_the_modelled_class_comes_first():
 def test_the_summary_table():
     assert str(jl.fit(pd.DataFrame({"身長": T_X}), T_Y).summary()).splitlines()[1:] == [
         "8 rows, converged, log-likelihood -4.498681",
+        "Deviance 9.00, null deviance 11.09, AIC 13.00, BIC 13.16, McFadden's R² 0.1887",
         "",
         "           estimate  std error      z  p-value  95% lower  95% upper",
         "intercept  -1.09861     1.1547  -0.95    0.341   -3.36178    1.16456",

@@ -108,6 +108,10 @@ def evaluating() -> Iterator[None]:
         ) from None
     except FormulaicError as error:
         raise ValueError(f"formula could not be evaluated on the data. {error}") from error
+    except TypeError as error:
+        raise TypeError(
+            f"formula could not be evaluated. For a term that gives text, write C(term). {error}"
+        ) from error
 
 
 def has_intercept(terms: Any) -> bool:

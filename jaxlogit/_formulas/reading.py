@@ -139,7 +139,7 @@ def _entangled(term: Any, built: Any, table: Table, context: dict[str, Any]) -> 
         alone = replace(table, kept=None, frame=frame.iloc[[row]].reset_index(drop=True))
         try:
             cells = materialise(part, alone, context)[0].to_numpy(np.float64)
-        except ValueError:
+        except (ValueError, TypeError):
             return True
         if not np.allclose(cells, built.iloc[[row]][list(part.column_names)].to_numpy(np.float64), 1e-10, 0):
             return True

@@ -47,9 +47,9 @@ def sandwich(source: Source, kind: str) -> Covariance:
         sizes = np.sqrt(copies[rows]) * each * row_residual(margins, data.target[rows])
         if kind == "HC3":
             spare = 1 - each * row_variance(margins) * _squares(whitened)
-            if (spare < 1e-8).any():
+            if (spare < 1e-6).any():
                 raise ValueError(
-                    f"HC3 has no meaning here: row {rows.start + np.argmax(spare < 1e-8)} has leverage 1, so it alone "
+                    f"HC3 has no meaning here: row {rows.start + np.argmax(spare < 1e-6)} has leverage 1, so it alone "
                     "determines a coefficient. Use 'HC0' or 'HC1', or merge that row's level with another."
                 )
             sizes /= spare

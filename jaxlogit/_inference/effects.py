@@ -125,4 +125,6 @@ def _slope(
             below, above = (build(part.assign(**{variable: end})) for end in ends)
             slopes[size] += chunk.share_for(_mean_slope, columns, (above - below) / (ends[1] - ends[0])[:, None])
     fine, coarse = slopes
-    return None if np.linalg.norm(fine - coarse) > 1e-3 * np.linalg.norm(fine) else fine
+    if np.linalg.norm(fine - coarse) > 1e-3 * np.linalg.norm(fine):
+        return None
+    return 2 * fine - coarse  # cancels the error of the one-sided steps at the ends
