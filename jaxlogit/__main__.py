@@ -1,6 +1,6 @@
 import sys
 
-from jaxlogit._fronts.command import main
+from jaxlogit._command import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -9,7 +9,7 @@ import pytest
 from references import simulate
 
 import jaxlogit as jl
-from jaxlogit._fronts.command import main
+from jaxlogit._command import main
 
 
 def test_the_main_job():

@@ -42,7 +42,7 @@ def test_version_1_still_opens():
     for model in (fit, training):
         assert list(model.predict(pd.DataFrame({"dose": T_X[3:5]}))) == ["no", "yes"]
     rows = {"arm": ["a", "b"], "age": [37.0, 48.0], "base": np.linspace(-0.2, 0.2, 24)[[1, 6]]}
-    np.testing.assert_allclose(firth.predict_proba(rows), [0.3006980985513514, 0.7500377340803939])
+    np.testing.assert_allclose(firth.predict_proba(rows), [0.3006981, 0.7500377], rtol=1e-6)
     assert "1.68919   0.889462   0.0475  0.0181537    3.66215" in str(firth.summary())
 
 

@@ -2,11 +2,14 @@
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxlogit._data.values import read_numbers
+
+NAMES_SHOWN = 20
 
 
 def whole_number(value: Any, name: str, least: int) -> int:
@@ -42,6 +45,25 @@ def flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, but is {value!r}.")
     return bool(value)
+
+
+def pick(chosen: Any, names: Sequence[str], argument: str) -> list[int]:
+    """The positions in `names` of one or more choices, each a name or a position."""
+
+    def position(choice: Any) -> int:
+        if isinstance(choice, str) and choice in names:
+            return names.index(choice)
+        if isinstance(choice, int | np.integer) and -len(names) <= choice < len(names):
+            return int(choice) % len(names)
+        shown = ", ".join(map(repr, names[:NAMES_SHOWN])) + ", ..." * (len(names) > NAMES_SHOWN)
+        raise ValueError(
+            f"{argument} has {choice!r}, which the model lacks. Use a position below {len(names)} or one of {shown}."
+        )
+
+    positions = [position(choice) for choice in (chosen if np.ndim(chosen) else [chosen])]
+    if not positions:
+        raise ValueError(f"{argument} is empty. Name at least one, or leave it out.")
+    return positions
 
 
 def read_params(value: Any, name: str, width: int, intercept: bool) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxlogit._data.dataset import Dataset, read_dataset
 from jaxlogit._data.features import Features
-from jaxlogit._data.options import flag
+from jaxlogit._data.options import flag, pick
 from jaxlogit._data.values import read_numbers, require_same_index
 from jaxlogit._fronts.fit import estimate_rows
 from jaxlogit._inference.source import Source
@@ -162,17 +162,7 @@ def _plane(data: Dataset, at: Model | None, entries: np.ndarray) -> Dataset:
 
 
 def positions(axes: Any, names: tuple[str, ...]) -> list[int]:
-    def position(axis: Any) -> int:
-        if isinstance(axis, str) and axis in names:
-            return names.index(axis)
-        if isinstance(axis, int | np.integer) and -len(names) <= axis < len(names):
-            return int(axis) % len(names)
-        shown = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
-        raise ValueError(
-            f"axes has {axis!r}, which is not a param. Use a position below {len(names)} or one of {shown}."
-        )
-
-    found = [position(axis) for axis in axes] if np.ndim(axes) == 1 else []
+    found = pick(axes, names, "axes") if np.ndim(axes) == 1 else []
     if len(found) != 2 or found[0] == found[1]:
         raise ValueError(f"axes must be two different params, by position or name, but is {axes!r}.")
     return found

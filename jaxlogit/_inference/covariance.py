@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlogit._inference.source import Source, row_residual, row_variance
+from jaxlogit._sweep import kernels
 from jaxlogit._sweep.coordinates import Coordinates
+from jaxlogit._sweep.threads import one_blas_thread
 
 
 class Covariance(NamedTuple):
@@ -29,14 +31,9 @@ def default_covariance(source: Source) -> Covariance:
         return sandwich(source, "HC0")
     if not source.estimate.firth:
         return _around(source, None)
-
-    def augmented(whitened: np.ndarray, margins: np.ndarray, rows: Any) -> np.ndarray:
-        variance = row_variance(margins)
-        sizes = source.weights(rows) * variance * (1 + variance * _squares(whitened))
-        return _gram(whitened, np.sqrt(sizes))
-
-    unused = np.diag(~source.estimate.brief.free)
-    return _around(source, np.linalg.inv(sum(source.scan_whitened(augmented)) + unused))
+    _, added = source.estimate.objective.total(kernels.jeffreys, source.point, source.whitener, 0.0)
+    with one_blas_thread():
+        return _around(source, np.linalg.inv(np.eye(len(added.matrix)) + added.matrix))
 
 
 def sandwich(source: Source, kind: str) -> Covariance:

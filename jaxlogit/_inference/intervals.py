@@ -57,19 +57,21 @@ def _reach(
         miss = _root(profile, found.losses) - quantile
         # A secant step leaves an error of about the product of the last two.
         done = np.abs(miss) * np.fmax(np.abs(last_miss[active]), np.abs(miss)) < profile.accuracy / 10
-        done |= outside[active] - inside[active] < 1e-9 * now
+        closed = outside[active] - inside[active] < 1e-7 * now
+        done |= closed & (np.abs(miss) < 1e-5)
         if profile.space.firth:
-            found = profile.lowest(pins[active], values, found._replace(doubts=found.doubts * done))
+            found = profile.lowest(pins[active], values, found._replace(doubts=found.doubts * (done | closed)))
             fell = _root(profile, found.losses) - quantile < miss - 1e-6
             miss, done = _root(profile, found.losses) - quantile, done & ~fell
-            outside[active[fell]], last[active[fell]], last_miss[active[fell]] = np.inf, 0, -quantile
+            misled = active[fell | (closed & ~done & (miss < 0))]  # the outer bound rested on a local minimum
+            outside[misled], last[misled], last_miss[misled] = np.inf, 0, -quantile
         inside[active], outside[active] = (
             np.where(miss < 0, now, inside[active]),
             np.where(miss < 0, outside[active], now),
         )
         secant = now - miss * (now - last[active]) / (miss - last_miss[active])
         sound = (inside[active] <= secant) & (secant <= np.minimum(outside[active], 4 * now))
-        sound &= turn < 10 or turn % 2 == 0  # secants crawl towards a jump from one local minimum to another
+        sound &= done | (turn < 10 or turn % 2 == 0)  # secants crawl towards a jump from one local minimum to another
         halved = np.minimum((inside[active] + outside[active]) / 2, 4 * now)
         reach[active] = np.where(sound, secant, np.where(done, now, halved))
         last[active], last_miss[active] = now, miss

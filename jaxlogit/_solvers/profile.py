@@ -10,9 +10,9 @@ from jaxlogit._solvers import chords
 from jaxlogit._solvers.subspace import Minima, Subspace
 
 CHORD_WORK = 1 << 20  # rows times columns squared; below it, exact Hessians cost next to nothing
-# Firth's loss is convex where every margin's variance is under 2. Well before that, other minima are looked for.
-DOUBT = 0.7
-JOLTS, START_WORK = 19, 1 << 30
+# Firth's loss is convex where every margin's variance is under 2. Where one is not, other minima are looked for.
+DOUBT = 2**0.5
+JOLTS, START_WORK, SCOUTING_PASSES = 19, 1 << 26, 60
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,8 @@ class Profile:
             scattered = scatter(self.space, np.array([self.point, found.points[problem]]))
             repeated = np.full(len(scattered), problem)
             starts, normals, _ = hold(self.space, pins[repeated], values[repeated], scattered)
-            others = self.space.minimise(starts, normals, self.tolerance)
-            best = np.argmin(np.where(others.distances <= self.tolerance, others.losses, np.inf))
-            if others.distances[best] <= self.tolerance and others.losses[best] < found.losses[problem]:
-                _put(found, problem, Minima(*(part[best] for part in others)))
+            if lower := undercut(self.space, starts, normals, self.tolerance, found.losses[problem]):
+                _put(found, [problem], lower)
         return found
 
 
@@ -83,11 +81,21 @@ def hold(
 def scatter(space: Subspace, points: np.ndarray) -> np.ndarray:
     """Starts from which to look for other minima: as many as the size of the data allows, the likeliest first."""
     null = space.null_point()
-    work = space.objective.data.features.rows * len(null) ** 2
+    work = space.objective.data.features.rows * (len(null) ** 2 + 200)
     along = [null + factor * (point - null) for factor in (0.4, 2.5) for point in points]
     jolts = np.random.default_rng(0).standard_normal((JOLTS, len(null))) @ space.basis.T
     around = np.resize(np.array([*points, *along]), jolts.shape) + jolts * np.geomspace(0.5, 20, JOLTS)[:, None]
     return np.array([null, *along, *around])[: max(START_WORK // work, 1)]
+
+
+def undercut(space: Subspace, starts: np.ndarray, normals: np.ndarray, tolerance: float, loss: float) -> Minima | None:
+    """The lowest minimum reached from `starts`, if that is below `loss`."""
+    scouted = space.minimise(starts, normals, max(tolerance, 1e-3), SCOUTING_PASSES)
+    best = [np.argmin(scouted.losses)]
+    if not scouted.losses[best] < loss - 1e-9:
+        return None
+    found = space.minimise(scouted.points[best], normals[best], tolerance)
+    return found if found.distances[0] <= tolerance else None
 
 
 def _put(found: Minima, where: Any, new: Minima) -> None:

@@ -22,12 +22,13 @@ from jaxlogit._sweep import kernels
 from jaxlogit._sweep.blocks import Blocks
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.objective import Objective
-from jaxlogit._sweep.threads import run_tasks
+from jaxlogit._sweep.threads import one_blas_thread, run_tasks
 
 TILE = 32  # small problems solved in one compiled call
 COMPILED_WORK = 1 << 24  # rows times columns squared; more would keep Ctrl-C waiting
 MOST_PASSES = 2000
 LEAST_LENGTH = 1e-20
+NEGLIGIBLE_LEVERAGE = 0.003  # leaving it out of a step's matrix slows convergence by no more than this factor
 LIFT = 25.0  # for each column: keeps the penalised loss positive, as the line search assumes
 
 
@@ -60,6 +61,7 @@ class Subspace:
     def null_point(self) -> np.ndarray:
         return null_point(self.objective, np.count_nonzero(self.basis, axis=1) > 0)
 
+    @one_blas_thread()
     def minimise(
         self, starts: np.ndarray, normals: np.ndarray, tolerance: float, most_passes: int = MOST_PASSES
     ) -> Minima:
@@ -83,11 +85,17 @@ class Subspace:
         parts = [self._on_host(*problem, limits) for problem in zip(starts, normals, strict=True)]
         return Minima(*map(np.array, zip(*parts, strict=True)))
 
+    @functools.cached_property
+    def _mild(self) -> bool:
+        """Whether the basis is conditioned well enough to apply to the Hessian, which is cheaper than to the rows."""
+        lengths = np.linalg.norm(self.basis, axis=1)
+        return bool(np.linalg.cond(self.basis[lengths > 0].T / lengths[lengths > 0]) < 1e3)
+
     def _on_host(self, start: np.ndarray, normals: np.ndarray, limits: np.ndarray) -> Minima:
         run = _begin(np.zeros(len(start)))
         while run.going:
             point = start + self.basis @ run.search.trial
-            evaluated = _evaluate(self.objective.total, point, self.basis, self.firth)
+            evaluated = _evaluate(self.objective.total, point, self.basis, self.firth, self._mild)
             run = jax.tree.map(np.asarray, _step(run, *evaluated, normals, limits))
             self.on_pass(1)
         return _end(run, start, self.basis)
@@ -111,13 +119,22 @@ def _compiled(
     return lax.fori_loop(0, count, solve, Minima(starts, *jnp.zeros((3, len(starts)))))
 
 
-def _evaluate(total: Callable[..., Any], point: Any, basis: Any, firth: bool) -> tuple[Sums, Hessian]:
+def _evaluate(
+    total: Callable[..., Any], point: Any, basis: Any, firth: bool, mild: bool = False
+) -> tuple[Sums, Hessian]:
     """The sums and the matrix to step by, along the basis. `total` merges a kernel over all rows."""
-    sums, hessian = total(kernels.second_order, point, basis)
+    sums, hessian = total(kernels.second_order, point, None if mild else basis)
+    if mild:
+        hessian = hessian._replace(matrix=_along(hessian.matrix, basis))
     if not firth:
         return Sums(sums.loss, sums.gradient @ basis), hessian._replace(radius=0.0)
     factor, whitener = _factorise(hessian.matrix, basis)
-    return _penalise(sums, *total(kernels.jeffreys, point, whitener), factor, basis)
+    return _penalise(sums, *total(kernels.jeffreys, point, whitener, NEGLIGIBLE_LEVERAGE), factor, basis)
+
+
+@jax.jit
+def _along(matrix: Array, basis: Array) -> Array:
+    return basis.T @ matrix @ basis
 
 
 @jax.jit
@@ -127,9 +144,10 @@ def _factorise(hessian: Array, basis: Array) -> tuple[Array, Array]:
 
 
 @jax.jit
-def _penalise(sums: Sums, gradient: Array, bound: Hessian, factor: Array, basis: Array) -> tuple[Sums, Hessian]:
+def _penalise(sums: Sums, gradient: Array, added: Hessian, factor: Array, basis: Array) -> tuple[Sums, Hessian]:
     loss = sums.loss + jnp.sum(LIFT - jnp.log(factor.diagonal()))
-    return Sums(loss, (sums.gradient + gradient) @ basis), bound._replace(matrix=factor @ bound.matrix @ factor.T)
+    bound = _along(jnp.eye(len(factor)) + added.matrix, factor.T)  # from above, on the penalised Hessian
+    return Sums(loss, (sums.gradient + gradient) @ basis), added._replace(matrix=bound)
 
 
 def _begin(zeros: Any) -> _Run:
@@ -151,6 +169,12 @@ def _step(run: _Run, sums: Sums, hessian: Hessian, normals: Array, limits: Array
     # Firth's steps shrink at a steady rate, so those to come add up to more than the next.
     decrement, rate = jnp.sqrt(jnp.abs(search.slope)), jnp.sqrt(jnp.abs(search.slope / run.search.slope))
     distance = jnp.where(accepted, decrement / (1 - jnp.where(rate < 0.99, rate, 0.99)), run.distance)
+    # Where every margin is precise, that rate is known to be small, and the step in hand can be taken on trust.
+    known_rate = hessian.radius**2 + NEGLIGIBLE_LEVERAGE + decrement * hessian.radius
+    trusted = accepted & (hessian.radius > 0) & (known_rate < 0.1) & (decrement * known_rate <= tolerance)
+    ahead = search._replace(point=search.trial, loss=search.loss + search.slope / 2)
+    search = jax.tree.map(functools.partial(jnp.where, trusted), ahead, search)
+    distance = jnp.where(trusted, decrement * known_rate, distance)
     going = (distance > tolerance) & (run.passes + 1 < most_passes) & (search.length > LEAST_LENGTH)
     return _Run(search, run.passes + 1, distance, jnp.where(accepted, hessian.radius, run.doubt), going)
 

@@ -79,17 +79,22 @@ def at_each(points: Array, rows: Block) -> Sums:
     return jax.vmap(loss_and_gradient, in_axes=(0, None))(points, rows)
 
 
-def jeffreys(point: Array, rows: Block, whitener: Array) -> tuple[Array, Hessian]:
+def jeffreys(point: Array, rows: Block, whitener: Array, negligible: Any) -> tuple[Array, Hessian]:
     """The gradient of Firth's penalty, given the `whitener` of the Hessian of all rows at `point`.
 
-    Also the Hessian, along `whitener`, with each row's leverage added to its weight. That bounds the
-    penalised one from above. Its radius is the largest standard error of a margin.
+    Also what adding each row's leverage to its weight adds to that Hessian, along `whitener`; but nothing for a
+    block whose leverages are all `negligible`. Its radius is the largest standard error of a margin.
     """
     columns = _in_basis(rows.columns(jnp.sign(rows.weights)), whitener)
     variance, curvature = jnp.sum(columns**2, axis=0), row_curvature(margins(point, rows))
     gradient = jax.grad(lambda at: jnp.sum(rows.weights * row_jeffreys(margins(at, rows), variance)))(point)
-    columns = _in_basis(columns * jnp.sqrt(rows.weights * curvature * (1 + variance * curvature)), None)
-    return gradient, Hessian(columns @ columns.T, jnp.sqrt(variance.max()))
+
+    def added() -> Array:
+        sized = _in_basis(columns * jnp.sqrt(rows.weights * variance) * curvature, None)
+        return sized @ sized.T
+
+    matrix = lax.cond(jnp.max(variance * curvature) > negligible, added, lambda: jnp.zeros((len(point),) * 2))
+    return gradient, Hessian(matrix, jnp.sqrt(variance.max()))
 
 
 def _in_basis(columns: Array, basis: Array | None) -> Array:

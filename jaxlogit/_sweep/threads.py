@@ -27,7 +27,7 @@ ROW_WORK = 16  # of one exp and one log
 _POOL = ThreadPoolExecutor(CORES, thread_name_prefix="jaxlogit")
 _BACKGROUND = ThreadPoolExecutor(1, thread_name_prefix="jaxlogit-compile")
 _STARTED: set[int] = set()
-_BLAS_LOCK = threading.Lock()  # overlapping limits would restore each other's value
+_BLAS_LOCK = threading.RLock()  # overlapping limits would restore each other's value
 _blas = functools.cache(ThreadpoolController)
 
 

@@ -1,6 +1,6 @@
 """Checks for the arguments that several plots take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,33 +9,12 @@ from jaxlogit._data.options import whole_number
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.model import Model
 
-NAMES_SHOWN = 20
-
 
 def require_model(value: Any, name: str) -> None:
     if not isinstance(value, Model):
         raise TypeError(
             f"{name} must be a Fit or a Training, but is a {type(value).__name__}. Pass what fit or train gave."
         )
-
-
-def pick(chosen: Any, names: Sequence[str], argument: str) -> list[int]:
-    """The positions in `names` of one or more choices, each a name or a position."""
-
-    def position(choice: Any) -> int:
-        if isinstance(choice, str) and choice in names:
-            return names.index(choice)
-        if isinstance(choice, int | np.integer) and -len(names) <= choice < len(names):
-            return int(choice) % len(names)
-        shown = ", ".join(map(repr, names[:NAMES_SHOWN])) + ", ..." * (len(names) > NAMES_SHOWN)
-        raise ValueError(
-            f"{argument} has {choice!r}, which the model lacks. Use a position below {len(names)} or one of {shown}."
-        )
-
-    positions = [position(choice) for choice in (chosen if np.ndim(chosen) else [chosen])]
-    if not positions:
-        raise ValueError(f"{argument} is empty. Name at least one, or leave it out.")
-    return positions
 
 
 def labelled(runs: Any) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import logit
 
-from jaxlogit._data.options import flag
+from jaxlogit._data.options import flag, pick
 from jaxlogit._results.model import Model
-from jaxlogit.plot._arguments import is_separated, outcome, pick
+from jaxlogit.plot._arguments import is_separated, outcome
 from jaxlogit.plot._canvas import AS_TYPED, add_notes, add_to_legend, axes_or_new, check_axes, label_axes, level_line
 from jaxlogit.plot._inputs import Inputs
 from jaxlogit.plot._rows import MAX_POINTS, Rows

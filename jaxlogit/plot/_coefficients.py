@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from jaxlogit._data.options import flag, real_number
+from jaxlogit._data.options import flag, pick, real_number
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.model import Model
-from jaxlogit.plot._arguments import is_separated, outcome, pick, require_model
+from jaxlogit.plot._arguments import is_separated, outcome, require_model
 from jaxlogit.plot._canvas import AS_TYPED, BLUE, GREY, RED, add_notes, axes_or_new, check_axes, padded
 
 if TYPE_CHECKING:

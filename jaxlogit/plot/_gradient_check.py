@@ -11,12 +11,12 @@ import numpy as np
 from jax import Array
 
 from jaxlogit._data.dataset import Dataset, read_dataset
-from jaxlogit._data.options import whole_number
+from jaxlogit._data.options import pick, whole_number
 from jaxlogit._fronts.check import check_gradient
 from jaxlogit._likelihood.loss import row_loss
 from jaxlogit._sweep.devices import choose_device, computing_on
 from jaxlogit._sweep.scans import linear_predictor, require_finite
-from jaxlogit.plot._arguments import pick, sample
+from jaxlogit.plot._arguments import sample
 from jaxlogit.plot._canvas import (
     AS_TYPED,
     add_notes,

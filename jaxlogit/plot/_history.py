@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from jaxlogit._data.options import pick
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.model import Model
-from jaxlogit.plot._arguments import is_separated, labelled, pick, require_model
+from jaxlogit.plot._arguments import is_separated, labelled, require_model
 from jaxlogit.plot._canvas import (
     COLOURS,
     DASHES,

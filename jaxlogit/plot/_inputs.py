@@ -6,9 +6,9 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from jaxlogit._data.options import pick
 from jaxlogit._data.values import read_numbers
 from jaxlogit._formulas.table import read_frame
-from jaxlogit.plot._arguments import pick
 from jaxlogit.plot._canvas import padded
 from jaxlogit.plot._rows import Rows
 
