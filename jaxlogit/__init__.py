@@ -3,9 +3,11 @@
 from jaxlogit import plot
 from jaxlogit._errors import CollinearityWarning, ConvergenceError, SeparationWarning
 from jaxlogit._fronts.check import check_gradient
-from jaxlogit._fronts.fit import fit
+from jaxlogit._fronts.fit import fit, fit_stream
 from jaxlogit._fronts.formula import fit_formula
 from jaxlogit._fronts.grid import Grid, likelihood_grid
+from jaxlogit._fronts.many import fit_many
+from jaxlogit._fronts.solve import solve
 from jaxlogit._fronts.synthetic import make_data
 from jaxlogit._fronts.train import train
 from jaxlogit._likelihood.autodiff import gradient, hessian, log_likelihood, nll
@@ -13,22 +15,29 @@ from jaxlogit._likelihood.by_hand import analytic_gradient, analytic_hessian
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.gradient_check import GradientCheck
 from jaxlogit._results.model import Training
+from jaxlogit._results.stacks import Bootstrap, Fits
+from jaxlogit._solvers.traced import Solution
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Bootstrap",
     "CollinearityWarning",
     "ConvergenceError",
     "Fit",
+    "Fits",
     "GradientCheck",
     "Grid",
     "SeparationWarning",
+    "Solution",
     "Training",
     "analytic_gradient",
     "analytic_hessian",
     "check_gradient",
     "fit",
     "fit_formula",
+    "fit_many",
+    "fit_stream",
     "gradient",
     "hessian",
     "likelihood_grid",
@@ -36,5 +45,6 @@ __all__ = [
     "make_data",
     "nll",
     "plot",
+    "solve",
     "train",
 ]

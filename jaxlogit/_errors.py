@@ -1,7 +1,9 @@
 """The warnings and the error that say a number is not an estimate."""
 
+import contextlib
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,15 @@ class ConvergenceError(RuntimeError):
     def __init__(self, message: str, params: np.ndarray | None = None) -> None:
         super().__init__(message)
         self.params = params
+
+
+@contextlib.contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put `place` before the message of an error about bad input."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{place}: {error}") from None
 
 
 def warn_caller(message: str, category: type[Warning]) -> None:

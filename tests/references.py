@@ -86,3 +86,18 @@ def least_loss(A, y, held, starts, **options):
     if not free.any():
         return objective([])[0]
     return min(minimize(objective, start[free], jac=True, tol=1e-9).fun for start in [*starts, 0 * params])
+
+
+def assert_same_fit(fit, expected):
+    """To the accuracy that both promise."""
+    for name in ("names", "classes", "status", "separation", "rows"):
+        assert getattr(fit, name) == getattr(expected, name), name
+    np.testing.assert_allclose(
+        [fit.log_likelihood, fit.null_deviance], [expected.log_likelihood, expected.null_deviance], 1e-7
+    )
+    np.testing.assert_allclose(fit.finite_params, expected.finite_params, 1e-4, 1e-6)
+    np.testing.assert_array_equal(*(np.where(np.isfinite(each.params), 0, each.params) for each in (fit, expected)))
+    if not fit.alpha:
+        np.testing.assert_allclose(fit.std_errors, expected.std_errors, 1e-4)
+        finite = np.isfinite(fit.params)
+        assert (np.abs(fit.params[finite] - expected.params[finite]) <= 2e-4 * fit.std_errors[finite]).all()

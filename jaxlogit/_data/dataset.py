@@ -1,7 +1,7 @@
 """All the per-row arguments of one call, checked against each other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +26,18 @@ class Dataset:
     weighting: Weighting = "counts"
     index: Any = None  # pandas' labels for the rows
 
+    def weights_or_ones(self) -> np.ndarray:
+        return np.broadcast_to(1.0, self.target.shape) if self.weights is None else self.weights
+
+    def live_rows(self) -> int:
+        return self.features.rows if self.weights is None else int(np.count_nonzero(self.weights))
+
+    def rows_at(self, rows: Any) -> "Dataset":
+        vectors = {name: getattr(self, name) for name in ("target", "weights", "offset", "repeats")}
+        picked: Any = {name: vector[rows] for name, vector in vectors.items() if vector is not None}
+        features = replace(self.features, matrix=self.features.matrix[rows])
+        return replace(self, features=features, index=None, **picked)
+
     def trials(self) -> Any:
         """Of one copy of each row. Any number, where the row has no weight."""
         if self.weights is None or self.weights is self.repeats:
@@ -48,10 +60,15 @@ class Dataset:
         rest = ~target if target.dtype == bool else 1 - target
         return float(np.einsum("ij,ij", weights, rest)), float(np.einsum("ij,ij", weights, target))
 
+    def require_weight(self) -> None:
+        if self.weights is not None and not self.weights.any():
+            name = "sampling_weights" if self.weighting == "sampling" else "weights"
+            raise ValueError(f"Every row has 0 for {name} or trials. Give some rows more.")
+
     def require_trainable(self, intercept: bool) -> None:
-        if not (intercept or self.features.width):
-            raise ValueError("X has no columns and intercept is False, so there is nothing to fit. Change one.")
+        self.features.require_params(intercept)
         negative, positive = self.class_weights()
+        self.require_weight()
         if negative == 0 or positive == 0:
             among = "y" if self.weights is None else "the rows of y whose weights and trials are above 0"
             raise one_class_error(self.classes[positive > 0], among)
@@ -76,18 +93,12 @@ def read_dataset(
     weights_name = "sampling_weights" if sampled else "weights"
     features = read_features(X, columns)
     rows = features.rows
-    if rows == 0:
-        raise ValueError("X has no rows. Pass at least one.")
+    features.require_rows()
     require_same_index(X=X, y=y, trials=trials, offset=offset, **{weights_name: weights})
-    weighting: Weighting = "sampling" if sampled else "counts"
     log_binomial = 0.0
     if offset is not None:
         offset = read_numbers(offset, "offset", rows).copy()
-    if weights is not None:
-        weights = read_numbers(weights, weights_name, rows).copy()
-        require(weights >= 0, weights, weights_name, "must be 0 or more")
-        if not sampled and (weights != np.rint(weights)).any():
-            weighting = "fractional"
+    weights, weighting = read_weights(weights, rows, sampled=sampled)
     repeats = weights
     if trials is None:
         target, classes = read_labels(y, rows, positive, classes)
@@ -101,10 +112,17 @@ def read_dataset(
         log_binomial = float(np.sum(ways if weights is None else weights * ways))
         target, classes = successes / np.maximum(trials, 1), classes or (0, 1)
         weights = trials if weights is None else weights * trials
-    if weights is not None and not weights.any():
-        raise ValueError(f"Every row has 0 for {weights_name} or trials. Give some rows more.")
     index = next((value.index for value in (X, y) if hasattr(value, "iloc")), None)
     return Dataset(features, target, weights, offset, classes, log_binomial, repeats, weighting, index)
+
+
+def read_weights(weights: Any, rows: int, *, sampled: bool) -> tuple[np.ndarray | None, Weighting]:
+    if weights is None:
+        return None, "counts"
+    name = "sampling_weights" if sampled else "weights"
+    weights = read_numbers(weights, name, rows).copy()
+    require(weights >= 0, weights, name, "must be 0 or more")
+    return weights, "sampling" if sampled else "fractional" if (weights != np.rint(weights)).any() else "counts"
 
 
 def _counts(value: Any, name: str, rows: int, rule: str) -> np.ndarray:

@@ -31,6 +31,14 @@ class Features:
     def names(self, intercept: bool) -> tuple[str, ...]:
         return param_names(self.columns, self.width, intercept)
 
+    def require_rows(self) -> None:
+        if not self.rows:
+            raise ValueError("X has no rows. Pass at least one.")
+
+    def require_params(self, intercept: bool) -> None:
+        if not (intercept or self.width):
+            raise ValueError("X has no columns and intercept is False, so there is nothing to fit. Change one.")
+
     def rounding(self) -> np.ndarray:
         """The relative error that storing and deriving each column may have left in it."""
         return np.full(self.width, [_rounding(dtype) for dtype in self.dtypes])
@@ -54,8 +62,9 @@ def param_names(columns: tuple[str, ...] | None, width: int, intercept: bool) ->
 
 
 def on_accelerator(value: Any) -> bool:
+    """Or partly in other processes: either way, it cannot be viewed as a NumPy array."""
     concrete = isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer)
-    return concrete and next(iter(value.devices())).platform != "cpu"
+    return concrete and (next(iter(value.devices())).platform != "cpu" or not value.is_fully_addressable)
 
 
 def read_features(X: Any, wanted: tuple[str, ...] | None = None) -> Features:

@@ -1,10 +1,12 @@
 """y as each row's share of the positive class."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
+from jaxlogit._data.features import on_accelerator
 from jaxlogit._data.values import NUMBER_TYPES, as_column, is_missing, missing_error, refuse_nulls
 
 Classes = tuple[Any, Any]  # (negative, positive)
@@ -16,22 +18,12 @@ def read_labels(y: Any, rows: int, positive: Any, classes: Classes | None) -> tu
 
     `classes` are those of an existing model, which `y` must then use.
     """
-    column = as_column(y, "y", rows)
-    levels = declared_levels(y, column)
-    if isinstance(column, nw.Series):
-        refuse_nulls(column, "y")
-        if column.dtype not in (nw.String, nw.Categorical, nw.Enum):
-            column = column.to_numpy()
-    found = _distinct(column)
-    numeric = levels is None and all(isinstance(label, NUMBER_TYPES) for label in found)
-    if numeric and any(0 < label < 1 for label in found):
+    if classes is None and on_accelerator(y) and y.shape == (rows,) and (two := _two_on_device(y)):
+        return np.asarray(y == _choose_classes(two, positive)[1]), _choose_classes(two, positive)
+    column, found, levels = _look(y, rows)
+    if _has_fractions(found, levels):
         return _probabilities(np.array(column, dtype=np.float64), positive), classes or (0, 1)
-    if len(found) > 2:
-        shown = ", ".join(map(repr, _ordered(found, levels)[:LABELS_SHOWN]))
-        raise ValueError(
-            f"y must hold two labels, but holds {len(found)}: {shown}{', ...' * (len(found) > LABELS_SHOWN)}. "
-            "Merge or drop the extra ones. For counts of successes, also pass trials=."
-        )
+    _require_two(found, levels)
     if classes is None:
         classes = _choose_classes(_ordered(found, levels), positive)
     elif strangers := [label for label in found if label not in classes]:
@@ -39,6 +31,81 @@ def read_labels(y: Any, rows: int, positive: Any, classes: Classes | None) -> tu
     if classes[1] not in found:
         return np.zeros(rows, dtype=bool), classes
     return np.asarray(column == classes[1]), classes
+
+
+class RunningLabels:
+    """Labels that arrive in parts, any of which may hold one class. Until `settle`, 1 may stand for either."""
+
+    def __init__(self) -> None:
+        self.codes: dict[Any, float] = {}  # the first label is 0 unless it is 1, which leaves probabilities as they are
+        self.levels: list[Any] | None = None
+        self.fractions = False
+
+    def encode(self, y: Any, rows: int) -> np.ndarray:
+        column, found, levels = _look(y, rows)
+        if _has_fractions(found, levels):
+            self.fractions = True
+            return _probabilities(np.array(column, dtype=np.float64), None)
+        self.levels = self.levels if self.levels and set(found) <= set(self.levels) else levels
+        _require_two(list({*self.codes, *found}), self.levels)
+        for label in found:
+            self.codes.setdefault(label, 1 - next(iter(self.codes.values())) if self.codes else float(label == 1))
+        first = self.codes[found[0]]
+        return np.where(np.asarray(column == found[0]), first, 1 - first)
+
+    def found(self) -> tuple[np.ndarray, np.ndarray, bool]:
+        """As arrays, which can cross to other processes."""
+        return np.array(_ordered(list(self.codes), None)), np.array(self.levels or []), self.fractions
+
+    def settle(self, findings: Sequence[Any], positive: Any) -> tuple[Classes, bool]:
+        """From what every process `found`: the classes, and whether this one's codes are the wrong way round."""
+        found = list({label for labels, _, _ in findings for label in labels.tolist()})
+        if any(fractions for _, _, fractions in findings):
+            if strangers := [label for label in found if label not in (0, 1)]:
+                raise ValueError(f"y holds fractions, which are read as probabilities, but also {strangers[0]!r}.")
+            _probabilities(np.empty(0), positive)
+            return (0, 1), False
+        declared = (levels.tolist() for _, levels, _ in findings)
+        levels = next((order for order in declared if set(found) <= set(order)), None)
+        _require_two(found, levels)
+        if not found:
+            raise ValueError("X has no rows. Pass at least one.")
+        classes = _choose_classes(_ordered(found, levels), positive)
+        return classes, any(code != (label == classes[1]) for label, code in self.codes.items())
+
+
+def _look(y: Any, rows: int) -> tuple[Any, list[Any], list[Any] | None]:
+    """The column, its distinct labels and their declared order."""
+    column = as_column(y, "y", rows)
+    levels = declared_levels(y, column)
+    if isinstance(column, nw.Series):
+        refuse_nulls(column, "y")
+        if column.dtype not in (nw.String, nw.Categorical, nw.Enum):
+            column = column.to_numpy()
+    return column, _distinct(column), levels
+
+
+def _two_on_device(y: Any) -> list[Any] | None:
+    """The usual case, in which only a byte a row need visit the host."""
+    low, high = y.min(), y.max()
+    labels = [low.item(), high.item()]
+    usual = labels[0] < labels[1] and not any(map(_is_void, labels)) and not _has_fractions(labels, None)
+    return labels if usual and ((y == low) | (y == high)).all() else None
+
+
+def _has_fractions(found: list[Any], levels: list[Any] | None) -> bool:
+    numeric = levels is None and all(isinstance(label, NUMBER_TYPES) for label in found)
+    return numeric and any(0 < label < 1 for label in found)
+
+
+def _require_two(found: list[Any], levels: list[Any] | None) -> None:
+    if len(found) > 2:
+        ordered = _ordered(found, levels if set(found) <= set(levels or ()) else None)
+        raise ValueError(
+            f"y must hold two labels, but holds {len(found)}: {', '.join(map(repr, ordered[:LABELS_SHOWN]))}"
+            f"{', ...' * (len(found) > LABELS_SHOWN)}. "
+            "Merge or drop the extra ones. For counts of successes, also pass trials=."
+        )
 
 
 def one_class_error(label: Any, among: str = "y") -> ValueError:

@@ -2,6 +2,7 @@
 
 import decimal
 import numbers
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +27,9 @@ def as_frame_or_series(value: Any, name: str) -> nw.DataFrame | nw.Series | None
     """`value` behind narwhals, or None if it is not from a data frame library."""
     if isinstance(value, np.ndarray | list | tuple | jax.Array):
         return None
+    if arrow := sys.modules.get("pyarrow"):  # narwhals knows only the chunked forms, and NumPy would drop the names
+        value = arrow.table(value) if isinstance(value, arrow.RecordBatch) else value
+        value = arrow.chunked_array([value]) if isinstance(value, arrow.Array) else value
     try:
         wrapped = nw.from_native(value, allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError as error:

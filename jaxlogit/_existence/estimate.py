@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxlogit._errors import ConvergenceError
 from jaxlogit._existence import limits
-from jaxlogit._existence.design import Design
+from jaxlogit._existence.design import Design, Part
 from jaxlogit._existence.rank import Dependencies, find_dependencies
 from jaxlogit._existence.separation import Separation, find_separation
 from jaxlogit._solvers.minimise import minimise
@@ -40,6 +40,11 @@ class Estimate:
     solved: Solved | None
     firth: bool = False
 
+    @property
+    def plain_loss(self) -> float:
+        strength = self.objective.strength
+        return self.loss - (strength @ self.path.point**2 / 2 if strength.any() else 0.0)
+
 
 def estimate(objective: Objective, brief: Brief, start: np.ndarray | None) -> Estimate:
     """`brief.exists` says that a penalty guarantees a unique optimum."""
@@ -58,7 +63,7 @@ def estimate(objective: Objective, brief: Brief, start: np.ndarray | None) -> Es
 
 def drop_collinear(objective: Objective, brief: Brief) -> tuple[Design, Brief, dict[int, list[int]]]:
     require_finite(objective.data.features)
-    design = Design(objective.data, objective.coordinates)
+    design = Design(objective, objective.coordinates)
     dependencies = find_dependencies(design, brief.free)
     return design, replace(brief, free=_without(brief.free, dependencies), full_rank=True), _causes(dependencies)
 
@@ -76,10 +81,9 @@ def _at_limit(
     objective: Objective, brief: Brief, separation: Separation, path: Outcome, collinear: dict[int, list[int]]
 ) -> Estimate:
     """In the limit the separated rows cost nothing, and the others are fitted as if alone."""
-    weights = separation.design.weights * ~separation.rows
+    rest = objective.keeping(lambda part: ~separation.marks(Part(part)))
     point, loss, solved = np.zeros(len(brief.free)), 0.0, None
-    if weights.any():
-        rest = Objective(replace(objective.data, weights=weights), objective.coordinates, 0.0, objective.device)
+    if rest.total_weight:
         reduced = replace(brief, free=_without(brief.free, separation.space), exists=True)
         outcome = minimise(rest, reduced)
         _require_proof(rest, reduced, outcome)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxlogit._existence import cones
+from jaxlogit._existence.design import Part
 from jaxlogit._existence.separation import Separation
 
 SUPREMUM_GAP = 5e-7
@@ -24,13 +25,13 @@ def infinite_params(separation: Separation) -> np.ndarray:
     limits = np.where(axes.any(axis=1), np.nan, 0.0)
     if axes.shape[1] > MOST_SIGN_DIMENSIONS:
         return limits
-    working = np.union1d(working, design.some(separation.rows))
+    working = working.join(design.search(lambda part: (separation.marks(part), None)))
     rows = separation.signed_rows(working)
     basis = cones.whitening(rows)
     if basis.shape[1] < axes.shape[1]:
         basis = np.eye(axes.shape[1])
     rows, axes = cones.unit_rows(rows @ basis), cones.unit_rows(signs[:, None] * axes @ basis)
-    scans = SIGN_SCAN_CELLS // max(design.data.features.matrix.size, 1)
+    scans = SIGN_SCAN_CELLS // (design.objective.rows * len(axes))
     unsettled = np.isnan(limits)
     for entry in np.flatnonzero(unsettled):
         while unsettled[entry]:
@@ -39,12 +40,9 @@ def infinite_params(separation: Separation) -> np.ndarray:
                 limits[entry] = signs[entry] * np.inf
             if opposing is None or (scans := scans - 1) < 0:
                 break
-            margins = separation.signed_margins(basis @ opposing)
-            wrong = separation.rows & (margins < 0)
-            wrong[working] = False
-            if wrong.any():
-                added = design.worst(wrong, -margins)
-                working = np.r_[working, added]
+            added = separation.short_of(-1e-300, basis @ opposing, working)
+            if added.size:
+                working = working.join(added)
                 rows = np.vstack([rows, cones.unit_rows(separation.signed_rows(added) @ basis)])
             else:
                 unsettled &= axes @ opposing > -1e-6
@@ -54,17 +52,24 @@ def infinite_params(separation: Separation) -> np.ndarray:
 
 def finite_params(separation: Separation, limit: np.ndarray) -> np.ndarray:
     """From `limit`, the optimum of the other rows, go along the widest direction until near the supremum."""
-    design, rows = separation.design, separation.rows
-    direction, gains = _widest_direction(separation)
-    offset = 0.0 if design.data.offset is None else design.data.offset
-    margins = separation.signs * (design.margins(limit) + offset)
-    needed = np.log(max(design.weights[rows].sum(), 1.0) / SUPREMUM_GAP)  # a row's loss is below exp(-margin)
-    length = max(0.0, np.max((needed - margins[rows]) / gains[rows]))
-    return design.coordinates.to_params(limit) + length * (_params_of_space(separation) @ direction)
+    design, direction = separation.design, _widest_direction(separation)
+    weight = design.total(lambda part: part.weights[separation.marks(part)].sum())
+    needed = np.log(max(weight, 1.0) / SUPREMUM_GAP)  # a row's loss is below exp(-margin)
+
+    def length(part: Part) -> float:
+        margins = part.each(design.coordinates.multiplier(limit)) + (
+            0 if part.data.offset is None else part.data.offset
+        )
+        lengths = (needed - part.signs * margins) / separation.signed_margins(part, direction)
+        return np.max(lengths, where=separation.marks(part), initial=0.0)
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        along = design.total(length, np.maximum) * direction
+    return design.coordinates.to_params(limit) + _params_of_space(separation) @ along
 
 
-def _widest_direction(separation: Separation) -> tuple[np.ndarray, np.ndarray]:
-    """The direction whose least margin is largest for its mean squared margin, and its signed margins.
+def _widest_direction(separation: Separation) -> np.ndarray:
+    """The direction whose least margin is largest for its mean squared margin.
 
     It is unique, and its definition mentions neither row order nor units.
     """
@@ -79,11 +84,9 @@ def _widest_direction(separation: Separation) -> tuple[np.ndarray, np.ndarray]:
             break
     while True:
         direction = basis @ cones.widest_direction(separation.signed_rows(working) @ basis)
-        gains = separation.signed_margins(direction)
-        if not gains[working].min() > 0.5:  # outliers can make the gap too narrow for float64 in this metric
-            return separation.direction, separation.signed_margins(separation.direction)
-        short = separation.rows & (gains < 1 - 1e-10)
-        short[working] = False
-        if not short.any():
-            return direction, gains
-        working = np.union1d(working, design.worst(short, -gains))
+        if not separation.signed_margins(working, direction).min() > 0.5:
+            return separation.direction  # outliers can make the gap too narrow for float64 in this metric
+        short = separation.short_of(1 - 1e-10, direction, working)
+        if not short.size:
+            return direction
+        working = working.join(short)

@@ -1,10 +1,10 @@
 """Finds the columns that earlier columns determine."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlogit._existence.design import Design, balance
+from jaxlogit._existence.design import Design, Part, Rows, balance
 
 RANK_TOLERANCE = 1e-11  # of a column's spread, as in R's glm
 
@@ -17,10 +17,10 @@ class Dependencies(NamedTuple):
     intercepts: np.ndarray  # each direction's intercept in the user's coordinates; exactly 0 where it is none
 
 
-def dependencies_among(design: Design, indices: np.ndarray, free: np.ndarray) -> Dependencies:
-    """Gram-Schmidt in column order on the rows at `indices`, skipping each column that leaves no residual."""
+def dependencies_among(design: Design, among: Rows, free: np.ndarray) -> Dependencies:
+    """Gram-Schmidt in column order on the rows `among`, skipping each column that leaves no residual."""
     width = len(free)
-    rows = design.take(indices) if len(indices) else np.zeros((1, width))
+    rows = design.of(among) if among.size else np.zeros((1, width))
     by_column, by_row = balance(rows)
     rows *= by_row[:, None] * by_column
     spreads = np.linalg.norm(rows, axis=0)
@@ -70,14 +70,20 @@ def generic_mix(directions: np.ndarray) -> np.ndarray:
 
 def find_dependencies(design: Design, free: np.ndarray) -> Dependencies:
     """The dependencies that hold on every row of positive weight."""
-    working = design.some(design.live)
+    working = design.search(lambda part: (part.live, None))
     while True:
         found = dependencies_among(design, working, free)
         if not len(found.dropped):
             return found
-        distances = design.distances(generic_mix(found.directions))
-        breaking = design.live & (distances > 1)
-        breaking[working] = False
-        if not breaking.any():
+        breaking = _breaking(design, found, working)
+        if not breaking.size:
             return found
-        working = np.union1d(working, design.worst(breaking, distances))
+        working = working.join(breaking)
+
+
+def _breaking(design: Design, found: Dependencies, known: Rows) -> Rows:
+    def find(part: Part) -> tuple[np.ndarray, Any]:
+        distances = part.each(design.distance_from(generic_mix(found.directions)))
+        return part.live & (distances > 1), distances
+
+    return design.search(find, known)

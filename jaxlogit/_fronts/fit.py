@@ -1,5 +1,6 @@
 """`fit`: the exact optimum, or the reason that there is none."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from jaxlogit._data.options import flag, read_params, real_number, whole_number
 from jaxlogit._errors import CollinearityWarning, ConvergenceError, SeparationWarning, warn_caller
 from jaxlogit._existence.estimate import Estimate, estimate
 from jaxlogit._existence.firth import estimate_firth
+from jaxlogit._fronts.pooled import Pooled, in_slices, is_sharded, read_shards, read_stream
 from jaxlogit._inference.source import Source
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.model import History
@@ -18,12 +20,13 @@ from jaxlogit._results.verdicts import collinearity_note, separation_note
 from jaxlogit._solvers.outcome import Brief
 from jaxlogit._sweep.blocks import as_laid_out
 from jaxlogit._sweep.coordinates import Coordinates
-from jaxlogit._sweep.devices import Device, choose_device, computing_on
+from jaxlogit._sweep.devices import Device, choose_device, computing_on, overflows
+from jaxlogit._sweep.hosts import from_all_hosts
 from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.pool import Pool
 from jaxlogit._sweep.progress import progress_bar
 
 MOST_COLUMNS = 10_000
-ACCURACY, SMALL_ACCURACY, SMALL_ROWS = 1e-4, 1e-7, 10_000
 
 
 def fit(
@@ -42,6 +45,7 @@ def fit(
     max_iterations: int = 500,
     progress: bool | None = None,
     device: Any = None,
+    distributed: bool = False,
 ) -> Fit:
     """Fit a logistic regression to within 1e-4 standard errors, or 1e-7 up to 10,000 rows.
 
@@ -49,7 +53,7 @@ def fit(
     and ±inf or NaN in place of each coefficient that has no estimate.
 
     Args:
-        X: an array, list of rows or data frame of numbers. A 1-D X is one column.
+        X: an array, list of rows or data frame of numbers. A 1-D X is one column. A JAX array may be sharded by rows.
         y: any two labels, probabilities, or with `trials` the number of successes.
         intercept: whether to fit one. It comes first in `params`.
         positive: the label to model. By default, the later in sorted or categorical order.
@@ -63,6 +67,7 @@ def fit(
         max_iterations: the most solver steps to take before raising `ConvergenceError`.
         progress: whether to show a bar. By default, for long work in a terminal or notebook.
         device: "cpu", "gpu", "gpu:1" or a `jax.Device`. By default, where X is, or JAX's default.
+        distributed: whether the rows are this process's share. Every process of `jax.distributed` must then call.
 
     >>> result = jl.fit([0, 0, 0, 0, 1, 1, 1, 1], [1, 0, 0, 0, 1, 1, 1, 0])
     >>> result
@@ -81,40 +86,73 @@ def fit(
             "bias of a plain likelihood. Drop one of them."
         )
     weights = sampling_weights if sampled else weights
-    data = read_dataset(X, y, weights=weights, sampled=sampled, trials=trials, offset=offset, positive=positive)
-    if init is not None:
-        init = np.r_[np.zeros(1 - intercept), read_params(init, "init", data.features.width, intercept)]
+    per_row = {"weights": weights, "sampled": sampled, "trials": trials, "offset": offset, "positive": positive}
+    if flag(distributed, "distributed") or is_sharded(X):
+        rows: Dataset | Pooled = read_shards(X, y, device, distributed, **per_row)
+    else:
+        rows = read_dataset(X, y, **per_row)
     found = estimate_rows(
-        data, intercept, device, progress, alpha=alpha, firth=firth, init=init, max_iterations=max_iterations
+        rows, intercept, device, progress, alpha=alpha, firth=firth, init=init, max_iterations=max_iterations
     )
-    return _package(Source(found, X if on_accelerator(X) else None), intercept, alpha)
+    return _package(rows, Source.of(found, X if on_accelerator(X) and not is_sharded(X) else None), intercept, alpha)
+
+
+def fit_stream(
+    batches: Callable[[], Iterable[Any]],
+    *,
+    intercept: bool = True,
+    positive: Any = None,
+    alpha: float = 0.0,
+    max_iterations: int = 500,
+    progress: bool | None = None,
+    device: Any = None,
+    distributed: bool = False,
+) -> Fit:
+    """`fit` for data that is larger than memory. It usually reads the batches five times.
+
+    Args:
+        batches: a function that returns a fresh iterator of `(X, y)` or `(X, y, weights)`, with the same rows in the
+            same order each time. A batch may be of any size, or hold one class.
+
+    >>> X, y, _ = jl.make_data(1000, 2)
+    >>> streamed = jl.fit_stream(lambda: ((X[at : at + 64], y[at : at + 64]) for at in range(0, 1000, 64)))
+    >>> bool(abs(streamed.params - jl.fit(X, y).params).max() < 1e-9)
+    True
+    """
+    intercept, alpha, device = flag(intercept, "intercept"), real_number(alpha, "alpha", 0), choose_device(device)
+    max_iterations = whole_number(max_iterations, "max_iterations", 1)
+    rows = read_stream(batches, positive, device, flag(distributed, "distributed"), progress)
+    found = estimate_rows(rows, intercept, device, progress, alpha=alpha, max_iterations=max_iterations)
+    return _package(rows, Source.of(found), intercept, alpha)
 
 
 def estimate_rows(
-    data: Dataset,
+    rows: Dataset | Pooled,
     intercept: bool,
     device: Device,
     progress: bool | None,
     *,
     alpha: float = 0.0,
     firth: bool = False,
-    init: np.ndarray | None = None,
+    init: Any = None,
     max_iterations: int = 500,
 ) -> Estimate:
+    data = rows.sample if isinstance(rows, Pooled) else rows
+    if init is not None:
+        init = np.r_[np.zeros(1 - intercept), read_params(init, "init", data.features.width, intercept)]
     data.require_trainable(intercept)
-    if data.features.width > MOST_COLUMNS:
-        raise ValueError(
-            f"X has {data.features.width:,} columns, but fit holds a dense Hessian and takes at most "
-            f"{MOST_COLUMNS:,}. Check that X is not transposed, or use jl.train, which has no limit."
-        )
+    require_fittable_width(data.features.width)
     with computing_on(device), progress_bar(progress, "fit", "passes") as advance:
-        objective = Objective(as_laid_out(data, device), Coordinates.suited_to(data, intercept), alpha, device)
+        if isinstance(rows, Dataset) and overflows(rows.features.matrix, device):
+            rows = in_slices(rows, device)
+        coordinates = Coordinates.suited_to(data, intercept)
+        if isinstance(rows, Pooled) and rows.sample.features.rows < rows.tally.rows:
+            objective: Objective = Pool(*rows, coordinates, alpha, device)
+        else:
+            objective = Objective(as_laid_out(data, device), coordinates, alpha, device)
         free = np.ones(data.features.width + 1, dtype=bool)
         free[0] = intercept
-        rows = data.features.rows if data.weights is None else int(np.count_nonzero(data.weights))
-        accuracy = SMALL_ACCURACY if rows <= SMALL_ROWS else ACCURACY
-        penalised = alpha > 0
-        brief = Brief(free, accuracy, objective.total_weight / rows, max_iterations, advance, penalised, penalised)
+        brief = Brief.of(objective, free, max_iterations, advance)
         start: Any = None if init is None else objective.coordinates.to_point(init)
         try:
             found = (estimate_firth if firth else estimate)(objective, brief, start)
@@ -126,8 +164,16 @@ def estimate_rows(
     return found
 
 
-def _package(source: Source, intercept: bool, alpha: float) -> Fit:
-    found, objective, data = source.estimate, source.estimate.objective, source.data
+def require_fittable_width(width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise ValueError(
+            f"X has {width:,} columns, but fit holds a dense Hessian and takes at most {MOST_COLUMNS:,}. "
+            "Check that X is not transposed, or use jl.train, which has no limit."
+        )
+
+
+def _package(rows: Dataset | Pooled, source: Source, intercept: bool, alpha: float) -> Fit:
+    found, objective, data = source.estimate, source.estimate.objective, source.estimate.objective.data
     shown, notes = slice(1 - intercept, None), []
     if found.collinear or found.separation != "none":
         names = data.features.names(True)
@@ -137,9 +183,8 @@ def _package(source: Source, intercept: bool, alpha: float) -> Fit:
         if found.separation != "none":
             notes.append(separation_note(names, found.params, found.separation, found.collinear))
             warn_caller(notes[-1], SeparationWarning)
-    penalty = objective.strength @ found.path.point**2 / 2 if alpha else 0.0
     path = objective.coordinates.to_params(found.path.points)
-    return Fit(
+    result = Fit(
         params=found.params[shown],
         finite_params=found.finite_params[shown],
         classes=data.classes,
@@ -149,10 +194,10 @@ def _package(source: Source, intercept: bool, alpha: float) -> Fit:
         columns=data.features.columns,
         _formula=None,
         separation=None if alpha or found.firth else found.separation,
-        log_likelihood=float(data.log_binomial + penalty - found.loss),
+        log_likelihood=float(data.log_binomial - found.plain_loss),
         alpha=alpha,
         firth=found.firth,
-        rows=data.features.rows,
+        rows=objective.rows,
         dropped_rows=0,
         _weighting=data.weighting,
         _sandwich=None,
@@ -160,3 +205,8 @@ def _package(source: Source, intercept: bool, alpha: float) -> Fit:
         _known={},
         _source=source,
     )
+    if isinstance(rows, Pooled) and rows.exchange is from_all_hosts:
+        # A later pass would need every process to ask at once, and would hang if one did not.
+        result.summary()
+        return replace(result, _source=None)
+    return result

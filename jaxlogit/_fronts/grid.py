@@ -80,6 +80,7 @@ def likelihood_grid(
         X, offset = at._read(X, offset)
     classes = None if at is None else at.classes
     data = read_dataset(X, y, weights=weights, trials=trials, offset=offset, positive=positive, classes=classes)
+    data.require_weight()
     if at is None and data.features.width != 2:
         raise ValueError(
             f"X has {data.features.width} columns, but without at= it must have 2. To vary two params of a "
@@ -114,7 +115,7 @@ def _grid(
     one, other = positions(axes, names)
     entries = np.array([one, other]) + (not intercept)
     if profile:
-        solved = solved or Source(estimate_rows(data, intercept, device, progress), None)
+        solved = solved or Source.of(estimate_rows(data, intercept, device, progress))
     if profile and solved and len(names) > 2:
         losses = _profile_losses(solved, entries, first, second, progress)
     else:

@@ -27,7 +27,7 @@ class Covariance(NamedTuple):
 
 
 def default_covariance(source: Source) -> Covariance:
-    if source.data.weighting == "sampling":
+    if source.estimate.objective.data.weighting == "sampling":
         return sandwich(source, "HC0")
     if not source.estimate.firth:
         return _around(source, None)
@@ -37,7 +37,12 @@ def default_covariance(source: Source) -> Covariance:
 
 
 def sandwich(source: Source, kind: str) -> Covariance:
-    data, copies = source.data, source.data.copies()
+    factor = source.estimate.objective.tally.observations / _spare_observations(source) if kind == "HC1" else 1
+    return _around(source, factor * source.sum_over_parts(lambda part: _score_products(part, kind)))
+
+
+def _score_products(source: Source, kind: str) -> Any:
+    data, copies, first = source.data, source.data.copies(), source.estimate.objective.first_id
 
     def scores(whitened: np.ndarray, margins: np.ndarray, rows: Any) -> np.ndarray:
         each = source.weights(rows) / np.maximum(copies[rows], 1)  # the weight of one observation
@@ -45,15 +50,15 @@ def sandwich(source: Source, kind: str) -> Covariance:
         if kind == "HC3":
             spare = 1 - each * row_variance(margins) * _squares(whitened)
             if (spare < 1e-6).any():
+                row = first + rows.start + np.argmax(spare < 1e-6)
                 raise ValueError(
-                    f"HC3 has no meaning here: row {rows.start + np.argmax(spare < 1e-6)} has leverage 1, so it alone "
+                    f"HC3 has no meaning here: row {row} has leverage 1, so it alone "
                     "determines a coefficient. Use 'HC0' or 'HC1', or merge that row's level with another."
                 )
             sizes /= spare
         return _gram(whitened, sizes)
 
-    middle: Any = sum(source.scan_whitened(scores))
-    return _around(source, middle * (copies.sum() / _spare_observations(source) if kind == "HC1" else 1))
+    return sum(source.scan_whitened(scores))
 
 
 def clustered(source: Source, codes: np.ndarray) -> tuple[Covariance, int]:
@@ -83,7 +88,7 @@ def clustered(source: Source, codes: np.ndarray) -> tuple[Covariance, int]:
 
 
 def _spare_observations(source: Source) -> float:
-    observations, rank = source.data.copies().sum(), source.estimate.brief.free.sum()
+    observations, rank = source.estimate.objective.tally.observations, source.estimate.brief.free.sum()
     if observations <= rank:
         raise ValueError(
             f"These robust errors need more observations than params, but there are {observations:g} and {rank}. "

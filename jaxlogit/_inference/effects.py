@@ -24,17 +24,17 @@ class Effects(NamedTuple):
     notes: list[str]
 
 
-def _mean_slope(margins: Array, rates: Array, weights: Array) -> Array:
+def _summed_slope(margins: Array, rates: Array, weights: Array) -> Array:
     return weights @ (row_curvature(margins) * rates)
 
 
-def _mean_probability(margins: Array, shifts: Array, weights: Array) -> Array:
+def _summed_probability(margins: Array, shifts: Array, weights: Array) -> Array:
     return weights @ jax.nn.sigmoid(margins + shifts)
 
 
-@functools.partial(jax.jit, static_argnames="mean")
-def _differentiate(mean: Callable[..., Array], vectors: Array) -> tuple[Array, Array]:
-    value, gradients = jax.value_and_grad(mean, argnums=(0, 1))(*vectors)
+@functools.partial(jax.jit, static_argnames="total")
+def _differentiate(total: Callable[..., Array], vectors: Array) -> tuple[Array, Array]:
+    value, gradients = jax.value_and_grad(total, argnums=(0, 1))(*vectors)
     return value, jnp.stack(gradients)
 
 
@@ -45,21 +45,21 @@ class _Chunk:
         self.source, self.rows = source, rows
         self.cells = np.asarray(source.data.features.matrix[rows], dtype=np.float64)
         self.margins = source.margins(self.cells, rows)
-        self.weights = source.weights(rows) / source.estimate.objective.total_weight
+        self.weights = source.weights(rows)
 
-    def share(self, mean: Callable[..., Array], changes: Any) -> tuple[np.ndarray, np.ndarray]:
-        """This chunk's part of a mean and of its gradient, and the gradient in each row's change of margin."""
+    def share(self, total: Callable[..., Array], changes: Any) -> tuple[np.ndarray, np.ndarray]:
+        """This chunk's part of a weighted sum and of its gradient, and the gradient in each row's change of margin."""
         count = len(self.margins)
         vectors = np.zeros((3, 1 << max(count - 1, 1023).bit_length()))  # few lengths, so few programs
         vectors[0, :count], vectors[1, :count], vectors[2, :count] = self.margins, changes, self.weights
-        value, gradients = jax.device_get(_differentiate(mean, vectors))
+        value, gradients = jax.device_get(_differentiate(total, vectors))
         through_margins = self.source.coordinates.sum_of_rows(self.cells, gradients[0, :count])
         return np.r_[value, through_margins], gradients[1, :count]
 
-    def share_for(self, mean: Callable[..., Array], columns: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    def share_for(self, total: Callable[..., Array], columns: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """The same, where `columns` change by `changes`. NaN if that rests on a column that has no estimate."""
         found, scale = self.source.estimate, self.source.coordinates.scale
-        share, by_row = self.share(mean, changes @ found.finite_params[1 + columns])
+        share, by_row = self.share(total, changes @ found.finite_params[1 + columns])
         share[2 + columns] += by_row @ changes / scale[columns]
         return share * (np.nan if changes[:, np.isnan(found.params[1 + columns])].any() else 1)
 
@@ -72,10 +72,12 @@ def _chunks(source: Source) -> Iterator[_Chunk]:
 
 def column_effects(source: Source) -> Effects:
     """Each column is a variable, and its effect is its coefficient times the mean of p (1 - p)."""
-    mean: Any = sum(chunk.share(_mean_slope, 1.0)[0] for chunk in _chunks(source))
+    objective = source.estimate.objective
+    mean = source.sum_over_parts(lambda part: sum(chunk.share(_summed_slope, 1.0)[0] for chunk in _chunks(part)))
+    mean = mean / objective.total_weight
     values = np.outer(source.estimate.params[1:], mean)
     values[:, 2:] += np.diag(mean[0] / source.coordinates.scale)
-    return Effects(list(source.data.features.names(False)), values, [])
+    return Effects(list(objective.data.features.names(False)), values, [])
 
 
 def variable_effects(source: Source, formula: Formula, table: Table) -> Effects:
@@ -98,14 +100,15 @@ def variable_effects(source: Source, formula: Formula, table: Table) -> Effects:
             frame = table.frame.iloc[chunk.rows]
             for at, level in enumerate(levels):
                 cells = build(frame.assign(**{variable: frame[variable].where(np.zeros(len(frame), bool), level)}))
-                means[at] += chunk.share_for(_mean_probability, columns, cells - chunk.cells[:, columns])
+                means[at] += chunk.share_for(_summed_probability, columns, cells - chunk.cells[:, columns])
                 reached[at] |= cells.any()
         base = int(reached.argmin())  # the level that the terms leave out, or else the first
         for at, level in enumerate(levels):
             if at != base:
                 names.append(f"{variable}[{level} - {levels[base]}]")
                 values.append(means[at] - means[base])
-    return Effects(names, np.reshape(values, (len(names), 1 + len(source.point))), notes)
+    sums = np.reshape(values, (len(names), 1 + len(source.point)))
+    return Effects(names, sums / source.estimate.objective.total_weight, notes)
 
 
 def _slope(
@@ -123,7 +126,7 @@ def _slope(
         for size in (0, 1):
             ends = np.clip(here + np.array([[-1], [1]]) * (1 + size) * steps[chunk.rows], low, high)
             below, above = (build(part.assign(**{variable: end})) for end in ends)
-            slopes[size] += chunk.share_for(_mean_slope, columns, (above - below) / (ends[1] - ends[0])[:, None])
+            slopes[size] += chunk.share_for(_summed_slope, columns, (above - below) / (ends[1] - ends[0])[:, None])
     fine, coarse = slopes
     if np.linalg.norm(fine - coarse) > 1e-3 * np.linalg.norm(fine):
         return None

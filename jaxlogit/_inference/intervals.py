@@ -34,12 +34,12 @@ def profile_limits(source: Source, profile: Profile, quantile: float) -> np.ndar
 
 def _needless(source: Source, entry: int) -> bool:
     """Whether the same rows are separated with this param held, so that its profile is flat."""
-    data, free = source.data, source.estimate.brief.free.copy()
+    found, free = source.estimate, source.estimate.brief.free.copy()
     free[entry] = False
-    coordinates = source.coordinates if entry else Coordinates.suited_to(data, intercept=False)
-    design = Design(data, coordinates)
-    held = find_separation(design, free, coordinates.to_point(source.estimate.finite_params))
-    return held is not None and np.array_equal(held.rows, design.live & (source.weights(slice(None)) == 0))
+    coordinates = source.coordinates if entry else Coordinates.suited_to(found.objective.data, intercept=False)
+    held = find_separation(Design(found.objective, coordinates), free, coordinates.to_point(found.finite_params))
+    tied = found.solved.objective.live_rows if found.solved else 0
+    return held is not None and held.count() == found.objective.live_rows - tied
 
 
 def _reach(

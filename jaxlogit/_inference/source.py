@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import expit, xlogy
 
 from jaxlogit._data.dataset import Dataset
-from jaxlogit._data.features import Features
 from jaxlogit._errors import ConvergenceError
 from jaxlogit._existence.estimate import Estimate, converged
 from jaxlogit._formulas.table import Table
@@ -22,6 +21,7 @@ from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import computing_on
 from jaxlogit._sweep.kernels import Sums
 from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.pool import Pool
 from jaxlogit._sweep.scans import scan
 from jaxlogit._sweep.threads import one_blas_thread
 
@@ -33,21 +33,39 @@ class Source:
     estimate: Estimate
     resident: Any  # the user's X, if it lives on an accelerator
     table: Table | None = None  # what a formula was evaluated on
+    _fingerprint: tuple[np.ndarray, Sums] | None = None
 
-    def __post_init__(self) -> None:
-        # A large X is shared, not copied. Passes are deterministic, so any one is a fingerprint of it.
-        objective, path = self.estimate.objective, self.estimate.path
-        self._fingerprint = None
-        if objective.small:
-            return
-        if self.estimate.separation == "none":
-            self._fingerprint = path.point, Sums(path.losses[-1], path.gradient)
-        else:
-            with computing_on(objective.device):
-                self._fingerprint = 0 * path.point, objective.sums(0 * path.point)
+    @classmethod
+    def of(cls, estimate: Estimate, resident: Any = None) -> "Source":
+        """A large X is shared, not copied. Passes are deterministic, so any one is a fingerprint of it."""
+        objective, path = estimate.objective, estimate.path
+        if objective.small or isinstance(objective, Pool):  # which checks its own passes
+            return cls(estimate, resident)
+        if estimate.separation == "none":
+            return cls(estimate, resident, None, (path.point, Sums(path.losses[-1], path.gradient)))
+        with computing_on(objective.device):
+            return cls(estimate, resident, None, (0 * path.point, objective.sums(0 * path.point)))
+
+    def sum_over_parts(self, work: Callable[["Source"], Any]) -> Any:
+        """`work` on the rows that are not separated, a part at a time, summed."""
+        found, whitener = self.estimate, self.whitener
+
+        def on_part(part: Objective) -> Any:
+            source = Source(
+                replace(found, objective=part, solved=found.solved and found.solved._replace(objective=part)), None
+            )
+            source.whitener = whitener
+            return work(source)
+
+        return found.solved.objective.over_parts(on_part, np.add) if found.solved else 0 * whitener
 
     @property
     def data(self) -> Dataset:
+        if isinstance(self.estimate.objective, Pool):
+            raise ValueError(
+                "This needs all the rows in one array, but they were streamed or sharded. Fit from memory, or use "
+                "the errors, profile intervals, marginal effects and robust('HC0', 'HC1' or 'HC3'), which do not."
+            )
         return self.estimate.objective.data
 
     @property
@@ -128,32 +146,27 @@ class Source:
             )
 
     def totals(self) -> dict[str, float]:
-        """What deviances and information criteria need. None of it depends on X."""
-        data, found = self.data, self.estimate
-        saturated = data.log_binomial
-        if data.target.dtype != bool:
-            entropy = xlogy(data.target, data.target) + xlogy(1 - data.target, 1 - data.target)
-            saturated += entropy.sum() if data.weights is None else entropy @ data.weights
+        """What deviances and information criteria need."""
+        tally = self.estimate.objective.tally
         return {
-            "saturated": float(saturated),
-            "null": data.log_binomial - self._null_loss(),
-            "binomial": data.log_binomial,
-            "observations": float(data.copies().sum()),
-            "trials": found.objective.total_weight,
-            "rank": int(found.brief.free.sum()),
+            "saturated": tally.log_binomial - tally.entropy,
+            "null": tally.log_binomial - self._null_loss(),
+            "binomial": tally.log_binomial,
+            "observations": tally.observations,
+            "trials": tally.negative + tally.positive,
+            "rank": int(self.estimate.brief.free.sum()),
         }
 
     def _null_loss(self) -> float:
         """Of the model with just the offset and, if the fit has one, the intercept."""
-        objective, brief, data = self.estimate.objective, self.estimate.brief, self.data
-        if data.offset is None:
+        objective, brief = self.estimate.objective, self.estimate.brief
+        if objective.data.offset is None:
             weights = np.array(objective.class_weights)
             return -float(xlogy(weights, weights / weights.sum() if brief.free[0] else 0.5).sum())
-        bare = replace(data, features=Features(np.empty((data.features.rows, 0)), None, []))
-        brief = replace(brief, free=brief.free[:1], max_iterations=500, on_pass=lambda _: None, exists=True)
-        with computing_on(objective.device):
-            null = Objective(bare, Coordinates.unchanged(0), 0.0, objective.device)
-            return float(converged(null, brief, minimise(null, brief), {}).loss)
+        free = brief.free & (np.arange(len(brief.free)) == 0)
+        brief = replace(brief, free=free, max_iterations=500, on_pass=lambda _: None, full_rank=True, exists=True)
+        with self.reading():
+            return float(converged(objective, brief, minimise(objective, brief), {}).loss)
 
 
 def row_variance(margins: np.ndarray) -> np.ndarray:

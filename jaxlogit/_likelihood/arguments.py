@@ -37,7 +37,7 @@ def pure(formula: Callable[[Array, Rows], Array]) -> PureFunction:
 
     @jax.jit
     def compiled(beta: Array, X: Array, y: Array, weights: Array, offset: Array) -> Array:
-        return formula(*_as_rows(beta, X, y, weights, offset))
+        return formula(*as_rows(beta, X, y, weights, offset))
 
     def public(
         beta: ArrayLike,
@@ -47,16 +47,19 @@ def pure(formula: Callable[[Array, Rows], Array]) -> PureFunction:
         weights: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> Array:
-        beta, X, y = _as_array(beta, "beta"), _as_array(X, "X"), _as_array(y, "y")
-        weights = 1.0 if weights is None else _as_array(weights, "weights")
-        offset = 0.0 if offset is None else _as_array(offset, "offset")
-        _refuse_visible_faults(y, weights)
-        return compiled(beta, X, y, weights, offset)
+        return compiled(_as_array(beta, "beta"), *checked(X, y, weights, offset))
 
     # Not the annotations or `__wrapped__`: help() must show the public signature.
     functools.update_wrapper(public, formula, assigned=("__module__", "__name__", "__qualname__", "__doc__"))
     del public.__dict__["__wrapped__"]
     return public
+
+
+def checked(X: Any, y: Any, weights: Any, offset: Any) -> tuple[Any, Any, Any, Any]:
+    X, y = _as_array(X, "X"), _as_array(y, "y")
+    weights = 1.0 if weights is None else _as_array(weights, "weights")
+    _refuse_visible_faults(y, weights)
+    return X, y, weights, 0.0 if offset is None else _as_array(offset, "offset")
 
 
 def _as_array(value: Any, name: str) -> Any:
@@ -97,7 +100,7 @@ def _refuse_visible_faults(y: Any, weights: Any) -> None:
             raise ValueError(f"weights has {values[row]} at row {row}. Give numbers that are 0 or more.")
 
 
-def _as_rows(beta: Array, X: Array, y: Array, weights: Array, offset: Array) -> tuple[Array, Rows]:
+def as_rows(beta: Array, X: Array, y: Array, weights: Array, offset: Array) -> tuple[Array, Rows]:
     if X.ndim == 1 and beta.shape == (1,):
         X = X[:, None]
     if X.ndim != 2 or beta.shape != X.shape[1:]:

@@ -12,17 +12,19 @@ from scipy.special import expit, ndtr, ndtri
 
 from jaxlogit._data.dataset import Weighting
 from jaxlogit._data.features import on_accelerator
-from jaxlogit._data.options import one_of, real_number
+from jaxlogit._data.options import one_of, real_number, whole_number
 from jaxlogit._errors import ConvergenceError
 from jaxlogit._existence.estimate import SeparationKind
 from jaxlogit._inference import diagnostics, effects, intervals
 from jaxlogit._inference.clusters import read_clusters
 from jaxlogit._inference.comparison import LikelihoodRatioTest, ratio_test
 from jaxlogit._inference.covariance import Covariance, clustered, default_covariance, sandwich
+from jaxlogit._inference.resampling import resample
 from jaxlogit._inference.source import Source
 from jaxlogit._results import refusals, reports
 from jaxlogit._results.estimates import Estimates
 from jaxlogit._results.model import Model
+from jaxlogit._results.stacks import Bootstrap
 from jaxlogit._solvers.profile import Profile
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import beside, scan
@@ -113,6 +115,17 @@ class Fit(Model):
                 covariance, count = clustered(source, read_clusters(clusters, source.data, source.table))
                 kind = f"HC1 over {count:,} clusters"
         return replace(self, _sandwich=kind, _known={"covariance": covariance._asdict()})
+
+    def bootstrap(
+        self, replicates: int, seed: int = 0, *, clusters: Any = None, progress: bool | None = None
+    ) -> Bootstrap:
+        """Refit to observations drawn with replacement, or to whole `clusters`, given as for `robust`."""
+        replicates, seed = whole_number(replicates, "replicates", 1), whole_number(seed, "seed", 0)
+        refusals.require_bootstrap(self, clusters)
+        with self._reading("The bootstrap") as source:
+            codes = None if clusters is None else read_clusters(clusters, source.data, source.table)
+            found = resample(source, self.alpha, replicates, seed, codes, progress)
+        return Bootstrap(self.names, found.params[:, self._shown], found.status)
 
     def lr_test(self, smaller: "Fit") -> LikelihoodRatioTest:
         """The likelihood-ratio test of a `smaller` model of the same rows, which must be nested in this one."""
@@ -209,7 +222,8 @@ class Fit(Model):
     def _live(self, what: str) -> Source:
         if self._source is None:
             raise ValueError(
-                f"{what} needs the training rows, which a saved fit does not hold. Fit again, or ask before saving."
+                f"{what} needs the training rows, which a fit does not hold once it is saved, or if it ran across "
+                "processes. Fit again, or ask before saving."
             )
         return self._source
 

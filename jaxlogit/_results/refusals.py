@@ -55,6 +55,14 @@ def require_robust(fit: "Fit") -> None:
         )
 
 
+def require_bootstrap(fit: "Fit", clusters: object) -> None:
+    require_finite_estimate(fit, "The bootstrap")
+    if fit._weighting == "fractional":
+        raise ValueError(FRACTIONAL)
+    if clusters is None and "clusters" in (fit._sandwich or ""):
+        raise ValueError("This fit's errors are by clusters, so its bootstrap must be too. Pass the same clusters=.")
+
+
 def require_finite_estimate(fit: "Fit", what: str) -> None:
     if fit.status == "separated":
         raise ValueError(f"{what} needs a finite estimate, but the data is separated. Fit with firth=True.")

@@ -134,7 +134,7 @@ class Descent:
             return decrements[-2] <= goal or decrements[-1] > goal  # the proof failed twice, or no progress
         remaining = 2 * math.log(goal / decrements[-1]) / math.log(decrements[-1] / decrements[-3])
         stride = self.sampler.after(curvature.stride)
-        noise = math.sqrt(1.5 * self.brief.free.sum() * (stride - 1) / self.objective.data.features.rows)
+        noise = math.sqrt(1.5 * self.brief.free.sum() * (stride - 1) / self.objective.rows)
         renewed = math.log(goal / decrements[-1]) / math.log(min(max(noise, 0.05), 0.7))
         return remaining > renewed + self.objective.hessian_cost() / stride + 1
 

@@ -28,7 +28,8 @@ class Search(NamedTuple):
 def unsearched(start: Any) -> Search:
     """A search whose trial is `start`, and which accepts any finite loss there."""
     xp = start.__array_namespace__()
-    return Search(start, xp.asarray(xp.inf), xp.zeros(()), xp.zeros_like(start), xp.ones(()))
+    loss, slope, length = (xp.asarray(value, dtype=start.dtype) for value in (xp.inf, 0, 1))
+    return Search(start, loss, slope, xp.zeros_like(start), length)
 
 
 def launch(point: Any, sums: Sums, direction: Any, total_weight: Any) -> Search:

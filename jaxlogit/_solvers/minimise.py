@@ -1,11 +1,15 @@
 """Chooses the solver."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from jaxlogit._solvers import newton
 from jaxlogit._solvers.descent import Descent
 from jaxlogit._solvers.outcome import Brief, Outcome
+from jaxlogit._solvers.warm_start import sample_prior
 from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.pool import Pool
 
 
 def null_point(objective: Objective, free: np.ndarray) -> np.ndarray:
@@ -19,13 +23,25 @@ def null_point(objective: Objective, free: np.ndarray) -> np.ndarray:
     return point
 
 
+def _sample_fit(pool: Pool, brief: Brief) -> np.ndarray:
+    sample = Objective(pool.data, pool.coordinates, 0.0, pool.device)
+    thinning = pool.total_weight / pool.data.live_rows()
+    sample.strength = pool.strength + sample_prior(thinning, brief.free)
+    rough = replace(brief, accuracy=1e-2 * thinning**0.5, on_pass=lambda _: None, full_rank=True, exists=True)
+    return minimise(sample, replace(rough, max_iterations=100)).point
+
+
 def minimise(objective: Objective, brief: Brief, start: np.ndarray | None = None) -> Outcome:
     point = null_point(objective, brief.free) if start is None else start
     if not brief.free.any():
         sums = objective.sums(point)
         return Outcome(point[None], np.array([sums.loss]), True, None, sums.gradient)
     with np.errstate(all="ignore"):  # a trial point may overflow; it is then rejected
-        if objective.small and len(point) <= newton.MOST_COLUMNS:
+        if isinstance(objective, Pool):
+            outcome = newton.solve_in_passes(
+                objective, _sample_fit(objective, brief) if start is None else start, brief
+            )
+        elif objective.small and len(point) <= newton.MOST_COLUMNS:
             outcome = newton.solve_small(objective, point, brief)
         else:
             outcome = Descent(objective, brief).run(point, warm_up=start is None)

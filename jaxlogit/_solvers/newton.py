@@ -1,6 +1,7 @@
-"""Damped Newton steps for small data, all in one compiled call."""
+"""Damped Newton steps: in one compiled call for small data, and on the host for data in parts."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -20,20 +21,20 @@ from jaxlogit._sweep.scans import require_finite
 from jaxlogit._sweep.threads import await_briefly
 
 MOST_COLUMNS = 200
-MOST_PASSES = 30
+MOST_PASSES, PASSES_BEFORE_DOUBT = 30, 8
 
 
 def newton_step(search: Search, sums: Sums, hessian: Array, free: Array, total_weight: Any) -> tuple[Search, Array]:
     """The search after seeing its trial point, and whether that was accepted."""
-    held = jnp.where(free[:, None] & free, hessian, jnp.eye(len(free)))
+    held = jnp.where(free[:, None] & free, hessian, jnp.eye(len(free), dtype=hessian.dtype))
     factor = lax.linalg.cholesky(held, symmetrize_input=False)
-    direction = jax.scipy.linalg.cho_solve((factor, True), -sums.gradient * free)
+    direction = jax.scipy.linalg.cho_solve((factor, True), jnp.where(free, -sums.gradient, 0))
     onward = line_search.launch(search.trial, sums, direction, total_weight)
     accepted = line_search.accepts(search, sums)
     return jax.tree.map(functools.partial(jnp.where, accepted), onward, line_search.shorten(search, sums)), accepted
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     search: Search
     accepted: Any
     passes: Any
@@ -42,35 +43,46 @@ class _Run(NamedTuple):
     path: Any  # a row of (loss, point) for each accepted trial
 
 
+def iterate(
+    evaluate: Callable[[Array], tuple[Sums, Hessian]],
+    start: Array,
+    free: Array,
+    total_weight: Any,
+    unfinished: Callable[[Run], Array],
+) -> Run:
+    """The compiled loop, for up to MOST_PASSES passes."""
+
+    def step(run: Run) -> Run:
+        point = run.search.trial
+        sums, hessian = evaluate(point)
+        search, accepted = newton_step(run.search, sums, hessian.matrix, free, total_weight)
+        path = lax.dynamic_update_index_in_dim(run.path, jnp.hstack([sums.loss, point]), run.steps, 0)
+        return Run(search, accepted, run.passes + 1, run.steps + accepted.astype(jnp.int32), hessian, path)
+
+    width, zeros = len(start), functools.partial(jnp.zeros, dtype=start.dtype)
+    hessian, count = Hessian(zeros((width, width)), zeros(())), jnp.int32(0)
+    first = Run(line_search.unsearched(start), False, count, count, hessian, zeros((MOST_PASSES, width + 1)))
+    return lax.while_loop(lambda run: (run.passes == 0) | (unfinished(run) & (run.passes < MOST_PASSES)), step, first)
+
+
+def penalised(sums: Sums, hessian: Hessian, point: Array, strength: Array) -> tuple[Sums, Hessian]:
+    return kernels.with_penalty(sums, point, strength), hessian._replace(matrix=hessian.matrix + jnp.diag(strength))
+
+
 @functools.partial(jax.jit, static_argnames="size")
 def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
     """Arguments and results are packed, because each array costs more to pass than a step takes."""
     start, strength, free = vectors[0], vectors[1], vectors[2] > 0
     tolerance, most_steps, total_weight = limits
 
-    def unfinished(run: _Run) -> Array:
-        far = -run.search.slope > tolerance**2  # false for NaN, as from a singular Hessian
-        return (far | (run.passes == 0)) & (run.passes < MOST_PASSES) & (run.steps <= most_steps)
-
-    def step(run: _Run) -> _Run:
-        point = run.search.trial
+    def evaluate(point: Array) -> tuple[Sums, Hessian]:
         sums, hessian = over_blocks(functools.partial(kernels.second_order, point), blocks, size)
-        sums = kernels.with_penalty(sums, point, strength)
-        hessian = hessian._replace(matrix=hessian.matrix + jnp.diag(strength))
-        search, accepted = newton_step(run.search, sums, hessian.matrix, free, total_weight)
-        path = lax.dynamic_update_index_in_dim(run.path, jnp.hstack([sums.loss, point]), run.steps, 0)
-        return _Run(search, accepted, run.passes + 1, run.steps + accepted, hessian, path)
+        return penalised(sums, hessian, point, strength)
 
-    width = len(start)
-    first = _Run(
-        line_search.unsearched(start),
-        False,
-        0,
-        0,
-        Hessian(jnp.zeros((width, width)), 0.0),
-        jnp.zeros((MOST_PASSES, width + 1)),
-    )
-    run = lax.while_loop(unfinished, step, first)
+    def unfinished(run: Run) -> Array:
+        return (-run.search.slope > tolerance**2) & (run.steps <= most_steps)  # false for NaN, as when singular
+
+    run = iterate(evaluate, start, free, total_weight, unfinished)
     scalars = [run.steps, run.accepted, -run.search.slope, run.hessian.radius]
     return jnp.hstack([*scalars, run.search.direction, run.hessian.matrix.ravel(), run.path.ravel()])
 
@@ -86,13 +98,54 @@ def solve_small(objective: Objective, start: np.ndarray, brief: Brief) -> Outcom
     points, losses = path[:, 1:], path[:, 0]
     if not steps:
         require_finite(objective.data.features)
+    return _judged(objective, brief, points, losses, hessian, direction, squared_decrement if accepted else np.inf)
+
+
+def solve_in_passes(objective: Objective, start: np.ndarray, brief: Brief) -> Outcome:
+    """For data that is dear to read: every pass measures the Hessian too, so few are needed."""
+    points: list[np.ndarray] = []
+    search, losses = line_search.unsearched(start), []
+    most_passes = MOST_PASSES if brief.exists else PASSES_BEFORE_DOUBT
+    for _ in range(most_passes):
+        point = search.trial
+        evaluated = objective.total(kernels.second_order, point)
+        arguments = search, *evaluated, objective.strength, brief.free, objective.total_weight
+        search, accepted, hessian = jax.tree.map(np.asarray, _host_step(*arguments))
+        brief.on_pass(1)
+        if accepted or not points:
+            points.append(point)
+            losses.append(search.loss)
+        if not -search.slope > brief.tolerance**2 or len(points) > brief.max_iterations:
+            break
+    squared_decrement = -search.slope if accepted else np.inf
+    return _judged(objective, brief, np.array(points), np.array(losses), hessian, search.direction, squared_decrement)
+
+
+@jax.jit
+def _host_step(
+    search: Search, sums: Sums, hessian: Hessian, strength: Array, free: Array, total_weight: Array
+) -> tuple[Search, Array, Hessian]:
+    sums, hessian = penalised(sums, hessian, search.trial, strength)
+    return *newton_step(search, sums, hessian.matrix, free, total_weight), hessian
+
+
+def _judged(
+    objective: Objective,
+    brief: Brief,
+    points: np.ndarray,
+    losses: np.ndarray,
+    hessian: Hessian,
+    direction: np.ndarray,
+    squared_decrement: Any,
+) -> Outcome:
     curvature = trusted(points[-1], 1, hessian, brief.free)
-    move = radius * (direction @ direction) ** 0.5
-    if accepted and curvature and move < proof.MOST_MOVE:
-        decrement = abs(squared_decrement) ** 0.5
+    move, decrement = hessian.radius * (direction @ direction) ** 0.5, abs(squared_decrement) ** 0.5
+    if curvature and move < proof.MOST_MOVE:
         close = decrement <= brief.tolerance or decrement <= proof.attainable(objective, points[-1], curvature, brief)
         if close and (brief.full_rank or proof.clearly_full_rank(objective, curvature)):
-            if steps > 1 and move < 1e-6:  # the step in hand squares the error, and is too short to change the sums
+            if (
+                len(points) > 1 and move < 1e-6
+            ):  # the step in hand squares the error, and is too short to change the sums
                 points[-1] += direction
             return Outcome(points, losses, True, curvature)
     return Outcome(points, losses)

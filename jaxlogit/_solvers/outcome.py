@@ -7,6 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxlogit._solvers.curvature import Curvature
+from jaxlogit._sweep.objective import Objective
+
+
+def accuracy_for(rows: int) -> float:
+    """In standard errors."""
+    return 1e-7 if rows <= 10_000 else 1e-4
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,13 @@ class Brief:
     # A solver gives up early on a difficulty that one of these would explain if it were false.
     full_rank: bool = False
     exists: bool = False
+
+    @classmethod
+    def of(cls, objective: Objective, free: np.ndarray, max_iterations: int, on_pass: Callable[[int], None]) -> "Brief":
+        rows, penalised = objective.live_rows, bool(objective.strength.any())
+        return cls(
+            free, accuracy_for(rows), objective.total_weight / rows, max_iterations, on_pass, penalised, penalised
+        )
 
     @property
     def tolerance(self) -> float:

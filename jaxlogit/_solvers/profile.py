@@ -41,7 +41,7 @@ class Profile:
         if near is not None:
             starts = hold(space, pins, values, near)[0]
         found = Minima(starts, np.full(len(starts), np.nan), *np.zeros((2, len(starts))))
-        if self.quadratic and objective.data.features.rows * len(self.point) ** 2 > CHORD_WORK:
+        if self.quadratic and objective.rows * len(self.point) ** 2 > CHORD_WORK:
             arguments = starts, normals, expected, self.loss, self.tolerance, space.on_pass
             found.losses[:] = chords.settle(objective, space.basis, *arguments)
         if (left := np.isnan(found.losses)).any():
@@ -81,7 +81,7 @@ def hold(
 def scatter(space: Subspace, points: np.ndarray) -> np.ndarray:
     """Starts from which to look for other minima: as many as the size of the data allows, the likeliest first."""
     null = space.null_point()
-    work = space.objective.data.features.rows * (len(null) ** 2 + 200)
+    work = space.objective.rows * (len(null) ** 2 + 200)
     along = [null + factor * (point - null) for factor in (0.4, 2.5) for point in points]
     jolts = np.random.default_rng(0).standard_normal((JOLTS, len(null))) @ space.basis.T
     around = np.resize(np.array([*points, *along]), jolts.shape) + jolts * np.geomspace(0.5, 20, JOLTS)[:, None]

@@ -3,6 +3,8 @@
 docs/mathematics.md derives it. It holds for a Hessian from any subset of the rows.
 """
 
+from typing import Any
+
 import numpy as np
 
 from jaxlogit._solvers.curvature import Curvature
@@ -26,7 +28,12 @@ def clearly_full_rank(objective: Objective, curvature: Curvature) -> bool:
     """Whether what sets each column apart from the others is well above the rounding of its values."""
     centre = objective.coordinates.centre / objective.coordinates.scale
     magnitudes = np.sqrt(curvature.diagonal[1:]) + np.sqrt(curvature.diagonal[0]) * np.abs(centre)
-    return bool((objective.data.features.rounding() * magnitudes) @ np.sqrt(curvature.variances[1:]) < 0.1)
+    return bool(above_rounding(objective.data.features.rounding(), magnitudes, curvature.variances[1:]))
+
+
+def above_rounding(rounding: Any, magnitudes: Any, variances: Any) -> Any:
+    """For NumPy or JAX arrays, with an entry for each column."""
+    return (rounding * magnitudes * variances**0.5).sum() < 0.1
 
 
 def distance_bound(

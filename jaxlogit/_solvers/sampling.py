@@ -17,7 +17,7 @@ WARM_SHARE = 1 / 20  # of the rows, for the fit that finds a starting point
 
 def _stride_for(objective: Objective, size: int, needed: int, affordable: float = 0) -> int:
     """The stride of a sample of `affordable` rows, or of more if those tell less than `needed` balanced ones."""
-    count = objective.data.features.rows
+    count = objective.rows
     rarer = int(np.argmin(objective.class_weights))
     share = objective.class_weights[rarer] / objective.total_weight
     rows = max(affordable, needed / min(1, 5 * share), LEAST_BLOCKS * size)
@@ -33,7 +33,7 @@ class Sampler:
     def __init__(self, objective: Objective, brief: Brief, *, exact: bool) -> None:
         self.objective, self.brief, self.exact = objective, brief, exact
         self.dtype: Any = np.float64 if exact or objective.small else np.float32
-        self.widest = rows = objective.data.features.rows
+        self.widest = rows = objective.rows
         width = int(brief.free.sum())
         # The strides for a first Hessian, for one that costs about a pass, and for the fit of a sample.
         self.rough = _stride_for(objective, objective.hessian_rows, max(4 * width, 4000))
@@ -63,7 +63,7 @@ class Sampler:
     def uncorrelated(self, curvature: Curvature) -> np.ndarray | None:
         """A whitener that only centres and scales, if the sample's correlations are no more than its noise."""
         free = self.brief.free
-        noise = free.sum() * curvature.stride / self.objective.data.features.rows
+        noise = free.sum() * curvature.stride / self.objective.rows
         if curvature.stride == 1 or not 0.02 < noise < 0.5:
             return None
         means = curvature.first_row / curvature.diagonal[0] * free[0]

@@ -68,7 +68,7 @@ class Subspace:
         """From each start, moving at right angles to its `normals`: orthonormal or zero rows, along the basis."""
         objective, limits = self.objective, np.array([tolerance, most_passes])
         normals = np.pad(normals, [(0, 0), (0, max(2 - normals.shape[1], 0)), (0, 0)])  # one program for 0, 1 and 2
-        if objective.small and objective.data.features.rows * len(self.basis) ** 2 <= COMPILED_WORK:
+        if objective.small and objective.rows * len(self.basis) ** 2 <= COMPILED_WORK:
 
             def tile(first: int) -> Minima:
                 count = min(TILE, len(starts) - first)

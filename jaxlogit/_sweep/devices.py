@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
-import psutil
+import numpy as np
 
 from jaxlogit._data.features import on_accelerator
 
@@ -16,7 +16,7 @@ def choose_device(device: Any, data: Any = None) -> Device:
     """The device asked for, else the one that holds `data`, else JAX's default."""
     resident = isinstance(data, jax.Array) and not isinstance(data, jax.core.Tracer)
     if device is None and resident and (data.committed or on_accelerator(data)):
-        return min(data.devices(), key=lambda holder: holder.id)
+        return min(data.sharding.addressable_devices, key=lambda holder: holder.id)
     if device is None:
         device = jax.default_device.value or jax.default_backend()
     if isinstance(device, jax.Device):
@@ -49,16 +49,30 @@ def computing_on(device: Device) -> Iterator[None]:
         yield
 
 
+def free_memory(device: Device) -> int:
+    if device is None or is_host(device):
+        import psutil
+
+        return psutil.virtual_memory().available
+    stats = device.memory_stats()
+    return stats["bytes_limit"] - stats["bytes_in_use"]
+
+
+def share(arrays: Any, device: Device) -> Any:
+    """Move what many calls will read to an accelerator once. On the host it stays as it is."""
+    with jax.enable_x64(True):
+        return arrays if is_host(device) else jax.device_put(arrays, device)
+
+
+def overflows(matrix: Any, device: Device) -> bool:
+    """Whether a host matrix would leave an accelerator too little room to work in."""
+    large = isinstance(matrix, np.ndarray) and matrix.nbytes >= 1 << 28
+    return large and not is_host(device) and matrix.nbytes > 0.7 * free_memory(device)
+
+
 def require_memory(size: int, device: Device, what: str, cure: str) -> None:
     """Refuse to allocate `size` bytes that `device`, or the host if it is None, does not have free."""
-    if size < 1 << 24:
-        return
-    if device is None or is_host(device):
-        free = psutil.virtual_memory().available
-    else:
-        stats = device.memory_stats()
-        free = stats["bytes_limit"] - stats["bytes_in_use"]
-    if size > 0.9 * free:
+    if size >= 1 << 28 and size > 0.9 * (free := free_memory(device)):
         raise ValueError(
             f"{what} needs {size / 1e9:,.1f} GB, but {device or 'the host'} has {free / 1e9:,.1f} GB free. {cure}"
         )

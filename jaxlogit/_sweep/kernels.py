@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxlogit._likelihood.loss import ridge_penalty, row_curvature, row_jeffreys, row_loss
@@ -24,10 +25,14 @@ class Hessian(NamedTuple):
 def merge(one: Any, other: Any) -> Any:
     """The result for two sets of rows, from NumPy or JAX results for each."""
     if isinstance(one, Hessian):
-        return Hessian(one.matrix + other.matrix, one.radius.__array_namespace__().maximum(one.radius, other.radius))
+        return Hessian(one.matrix + other.matrix, _larger(one.radius, other.radius))
     if isinstance(one, Sums):
         return Sums(one.loss + other.loss, one.gradient + other.gradient)
     return tuple(map(merge, one, other)) if isinstance(one, tuple) else one + other
+
+
+def _larger(one: Any, other: Any) -> Any:
+    return (jnp if isinstance(one, Array) else np).maximum(one, other)
 
 
 def over_blocks(
@@ -51,7 +56,7 @@ def loss(point: Array, rows: Block) -> Array:
 
 def loss_and_gradient(point: Array, rows: Block) -> Sums:
     value, gradient = jax.value_and_grad(loss)(point.astype(rows.cells.dtype), rows)
-    return Sums(value.astype(jnp.float64), gradient.astype(jnp.float64))
+    return Sums(value.astype(point.dtype), gradient.astype(point.dtype))
 
 
 def with_penalty(sums: Sums, point: Array, strength: Array) -> Sums:
@@ -67,7 +72,7 @@ def hessian(point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = N
     columns = _in_basis(rows.columns(jnp.where(counted, sizes, 0)), basis)
     squares = jnp.sum(columns**2, axis=0) / sizes**2 if basis is None else jnp.inf
     radius = jnp.sqrt(jnp.max(jnp.where(counted, squares, 0)))
-    return Hessian((columns @ columns.T).astype(jnp.float64), radius.astype(jnp.float64))
+    return Hessian((columns @ columns.T).astype(point.dtype), radius.astype(point.dtype))
 
 
 def second_order(point: Array, rows: Block, basis: Array | None = None) -> tuple[Sums, Hessian]:

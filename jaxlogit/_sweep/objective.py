@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -10,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxlogit._data.dataset import Dataset
+from jaxlogit._data.tally import Tally
 from jaxlogit._sweep import kernels
 from jaxlogit._sweep.blocks import Blocks, block_rows, is_small, lay_out
 from jaxlogit._sweep.coordinates import Coordinates
@@ -26,21 +28,28 @@ class RoughSums(Sums):
     """Sums from a pass in float32: good enough to steer by, but never to prove anything."""
 
 
+def ridge_strength(coordinates: Coordinates, total_weight: float, alpha: float) -> np.ndarray:
+    strength = np.zeros(len(coordinates.scale) + 1)
+    if alpha:
+        strength[1:] = total_weight * alpha / coordinates.scale / coordinates.scale
+    return strength
+
+
 class Objective:
     """The summed loss plus the ridge, as a function of a point. Use it inside `computing_on(device)`.
 
     With `stride`, a pass reads every stride-th block and scales its sums up to the whole data.
     """
 
-    def __init__(self, data: Dataset, coordinates: Coordinates, alpha: float, device: Device) -> None:
-        self.data, self.coordinates, self.device = data, coordinates, device
-        self.small = is_small(data)
+    def __init__(
+        self, data: Dataset, coordinates: Coordinates, alpha: float, device: Device, first_id: int = 0
+    ) -> None:
+        self.data, self.coordinates, self.device, self.first_id = data, coordinates, device, first_id
+        self.rows, self.live_rows, self.small = data.features.rows, data.live_rows(), is_small(data)
         self.blocks = lay_out(data, coordinates, device)
         self.class_weights = data.class_weights()
         self.total_weight = sum(self.class_weights)
-        self.strength = np.zeros(data.features.width + 1)
-        if alpha:
-            self.strength[1:] = self.total_weight * alpha / coordinates.scale / coordinates.scale
+        self.strength = ridge_strength(coordinates, self.total_weight, alpha)
         if is_host(device):
             runs = 4 if self.blocks.layout == "columns" else 1  # short runs of a column read slowly
             self.gradient_rows = block_rows(data, CACHE_CELLS * runs, 8 * runs, 1024 * runs)
@@ -49,6 +58,19 @@ class Objective:
             most = max(data.features.rows // 64, 1024)  # enough blocks to take a sample of
             self.gradient_rows = self.hessian_rows = block_rows(data, DEVICE_CELLS, most=most)
         self._sampled: dict[tuple[int, int], tuple[float, float]] = {}
+
+    @functools.cached_property
+    def tally(self) -> Tally:
+        return Tally.of(self.data)
+
+    def over_parts(self, work: Callable[["Objective"], Any], merge: Callable[[Any, Any], Any]) -> Any:
+        """`work` on each part of the data that is in memory together, merged. Here there is one."""
+        return work(self)
+
+    def keeping(self, keep: Callable[["Objective"], np.ndarray]) -> "Objective":
+        """The plain loss of the rows that `keep` marks in each part."""
+        data = replace(self.data, weights=self.data.weights_or_ones() * keep(self))
+        return Objective(data, self.coordinates, 0.0, self.device, self.first_id)
 
     def compile_ahead(self, dtypes: Iterable[Any]) -> None:
         """Compile the passes in another thread. One compilation leaves cores idle, and a first fit needs several."""
@@ -75,7 +97,8 @@ class Objective:
 
     def blow_up(self, stride: int, size: int) -> float:
         """The factor from a sample's sums to the whole data's."""
-        return self.total_weight / (sum(self.sampled_weights(stride, size)) or self.total_weight)
+        sampled = sum(self.sampled_weights(stride, size))
+        return self.total_weight / sampled if sampled else 1.0
 
     def sums(self, point: np.ndarray, stride: int = 1, prior: Any = 0.0, dtype: Any = np.float64) -> Sums:
         """The objective and its gradient. `prior` adds to the ridge's strength."""
@@ -95,17 +118,18 @@ class Objective:
         basis: np.ndarray | None = None,
         dtype: Any = np.float64,
     ) -> Hessian:
-        size = self.hessian_rows
-        spans = self._spans(size, stride, self.hessian_cost())
-        matrix, radius = self._pass(
-            lambda span: _hessian(self.blocks, span, point, floor, basis, size, dtype), spans, gram=True
-        )
-        matrix = matrix * self.blow_up(stride, size)
+        matrix, radius = self._loss_hessian(point, stride, floor, basis, dtype)
+        matrix = matrix * self.blow_up(stride, self.hessian_rows)
         if basis is None:
             matrix[np.diag_indices_from(matrix)] += self.strength
         elif self.strength.any():
             matrix += (basis.T * self.strength) @ basis
         return Hessian(matrix, float(radius))
+
+    def _loss_hessian(self, point: np.ndarray, stride: int, floor: float, basis: Any, dtype: Any) -> Hessian:
+        size = self.hessian_rows
+        spans = self._spans(size, stride, self.hessian_cost())
+        return self._pass(lambda span: _hessian(self.blocks, span, point, floor, basis, size, dtype), spans, gram=True)
 
     def total(self, kernel: Callable[..., Any], point: np.ndarray, *arguments: Any) -> Any:
         """`kernel(point, rows, *arguments)` merged over all rows, for a kernel about as dear as a Hessian."""

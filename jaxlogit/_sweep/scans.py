@@ -56,8 +56,17 @@ def beside(matrix: Any, values: Any) -> Any:
     """Results by row for an X on an accelerator: there, and in its dtype."""
     device = choose_device(None, matrix)
     with computing_on(device):
-        dtype = matrix.dtype if jnp.issubdtype(matrix.dtype, jnp.floating) else jnp.float32
-        return jax.device_put(values.astype(dtype), device)
+        return jax.device_put(values.astype(_result_dtype(matrix)), device)
+
+
+def _result_dtype(matrix: Any) -> Any:
+    return matrix.dtype if jnp.issubdtype(matrix.dtype, jnp.floating) else jnp.float32
+
+
+@jax.jit
+def _margins(matrix: Any, coef: Any, shift: Any) -> Any:
+    """Written as a sum, which fuses with the cast; a product would copy X as float64. Shards stay where they are."""
+    return (jnp.sum(matrix * coef, axis=1) + shift).astype(_result_dtype(matrix))
 
 
 def linear_predictor(features: Features, coef: np.ndarray, shift: Any) -> Any:
@@ -74,9 +83,10 @@ def linear_predictor(features: Features, coef: np.ndarray, shift: Any) -> Any:
         finite = np.isfinite(result).all()
     else:
         with computing_on(choose_device(None, matrix)):
-            result = jnp.concatenate(list(scan(features, lambda cells, _: cells @ coef))) + shift
-            result = beside(matrix, result)
+            result = _margins(matrix, coef, shift)
             finite = jnp.isfinite(result).all()
+    if not finite and not getattr(matrix, "is_fully_addressable", True):
+        raise ValueError("X has a missing or infinite value. Drop that row, or fill it in.")
     if not finite:
         require_finite(features)
     return result
