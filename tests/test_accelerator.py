@@ -59,6 +59,21 @@ def test_inference(device, monkeypatch):
         np.testing.assert_allclose(np.hstack(by_row + others), np.hstack(sum(results(X), [])), rtol=1e-4)  # noqa: RUF017
 
 
+def test_many_fits_and_streams(device, monkeypatch):
+    monkeypatch.setattr("jaxlogit._data.sample.SAMPLE_CELLS", 2000)
+    X, y = map(np.float32, simulate(24_000, 2))
+
+    def results(device):
+        stacks = jax.device_put((X.reshape(40, 600, 2), y.reshape(40, 600)), device)
+        replicates = jl.fit(stacks[0][0], stacks[1][0]).bootstrap(3)
+        streamed = jl.fit_stream(lambda: [(X, y)], device=device)
+        return np.vstack([jl.fit_many(*stacks).params, replicates.params, streamed.params])
+
+    there = results(device)
+    monkeypatch.undo()
+    np.testing.assert_allclose(there, results(jax.devices("cpu")[0]), atol=1e-5)
+
+
 def test_verdicts_and_holes(device):
     X, y = map(np.float32, simulate(50_000, 3))
     with pytest.warns(jl.SeparationWarning), pytest.warns(jl.CollinearityWarning):
@@ -94,7 +109,8 @@ def test_float32_passes_may_not_use_tf32_on_cuda(device):
             objective._sums.trace(blocks, (0, 1, 1), point, point, 256, np.float32),
             objective._hessian.trace(blocks, (0, 1, 1), point, 0.0, None, 256, np.float32),
         ]
-        text = "".join(program.lower(lowering_platforms=("cuda",)).as_text() for program in programs)
+    programs.append(jax.jit(jl.solve).trace(np.ones((9, 2), np.float32), np.ones(9)))
+    text = "".join(program.lower(lowering_platforms=("cuda",)).as_text() for program in programs)
     products = [line for line in text.splitlines() if "dot_general" in line]
     assert len(products) >= 4
     assert all("HIGHEST" in line for line in products)

@@ -34,8 +34,11 @@ def test_version_1_still_opens():
     """The file holds a Fit and a Training of table T, with a column "dose" and the labels "no" and "yes".
 
     It also holds a Firth fit of a formula, and the numbers for that are what it gave before it was saved.
+    Last come two stacked fits, of T and of T with its labels swapped, and a bootstrap.
     """
-    fit, training, firth = pickle.loads((Path(__file__).parent / "stored/version_1.pickle").read_bytes())
+    fit, training, firth, many, replicates = pickle.loads(
+        (Path(__file__).parent / "stored/version_1.pickle").read_bytes()
+    )
     np.testing.assert_allclose(fit.params, T_PARAMS)
     np.testing.assert_allclose(fit.std_errors, T_ERRORS, rtol=1e-7)
     assert "dose" in str(fit.summary())
@@ -43,6 +46,8 @@ def test_version_1_still_opens():
         assert list(model.predict(pd.DataFrame({"dose": T_X[3:5]}))) == ["no", "yes"]
     rows = {"arm": ["a", "b"], "age": [37.0, 48.0], "base": np.linspace(-0.2, 0.2, 24)[[1, 6]]}
     np.testing.assert_allclose(firth.predict_proba(rows), [0.3006981, 0.7500377], rtol=1e-6)
+    np.testing.assert_allclose([many.params[1], many.std_errors[1]], [-T_PARAMS, T_ERRORS], rtol=1e-7)
+    assert (replicates.params.shape, replicates.conf_int().shape) == ((20, 2), (2, 2))
     assert "1.68919   0.889462   0.0475  0.0181537    3.66215" in str(firth.summary())
 
 

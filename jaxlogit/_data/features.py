@@ -101,7 +101,8 @@ def _read_frame(frame: nw.DataFrame, wanted: tuple[str, ...] | None) -> Features
             raise ValueError(f"X lacks the model's columns {absent}. Add them, under those names.")
         frame, columns = frame[:, [position[name] for name in wanted]], wanted
     kinds = set(frame.schema.dtypes())
-    if kinds in ({nw.Float64()}, {nw.Float32()}):
+    # Arrow's own conversion is to C order, which is several times slower than copying its columns.
+    if kinds in ({nw.Float64()}, {nw.Float32()}) and not frame.implementation.is_pyarrow():
         matrix = frame.to_numpy()  # nulls become NaN; pandas shares its memory where it can
         return Features(matrix, columns, [matrix.dtype])
     matrix, dtypes = np.empty(frame.shape, order="F"), []

@@ -16,13 +16,14 @@ from jaxlogit._solvers.curvature import measure_exactly
 from jaxlogit._solvers.newton import MOST_COLUMNS
 from jaxlogit._solvers.outcome import Brief, accuracy_for
 from jaxlogit._solvers.traced import Tile, solve_tile
+from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.blocks import SMALL_CELLS
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, computing_on, is_host, require_memory
 from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import DEVICE_CELLS
-from jaxlogit._sweep.threads import one_blas_thread, run_tasks
+from jaxlogit._sweep.threads import run_tasks
 
 TILE_CELLS, MOST_IN_TILE, MOST_IN_DEVICE_TILE = 1 << 17, 64, 2048
 
@@ -57,19 +58,26 @@ class Many:
         table = np.zeros((self.count, 2 + 2 * width))
         found = Stacked(np.full(self.count, "converged"), table[:, 1], *np.split(table[:, 2:], 2, axis=1))
         host, cells = is_host(self.device), rows * width
-        with computing_on(self.device), progress_bar(progress, "fits", "fits", self.count) as advance:
-            if not self.firth and width <= MOST_COLUMNS and cells <= (SMALL_CELLS if host else DEVICE_CELLS):
+        with (
+            computing_on(self.device),
+            progress_bar(progress, "fits", "fits", self.count) as advance,
+            one_blas_thread(),
+        ):
+            if not self.firth and width <= MOST_COLUMNS and cells <= (TILE_CELLS if host else DEVICE_CELLS):
                 most = min(
                     (TILE_CELLS if host else DEVICE_CELLS) // cells, MOST_IN_TILE if host else MOST_IN_DEVICE_TILE
                 )
                 size = 1 << int(math.log2(max(min(most, 2 * self.count - 1), 1)))
                 firsts = range(0, self.count, size)
-                with one_blas_thread():
-                    for first, part in zip(firsts, run_tasks(self._tiled(size), firsts, self.device), strict=True):
-                        table[first : first + size] = part
-                        advance(int(part[:, 0].sum()))
-            for fit in np.flatnonzero(table[:, 0] == 0).tolist():
-                for values, value in zip(found, self._alone(fit), strict=True):
+                for first, part in zip(firsts, run_tasks(self._tiled(size), firsts, self.device), strict=True):
+                    table[first : first + size] = part
+                    advance(int(part[:, 0].sum()))
+            left = np.flatnonzero(table[:, 0] == 0).tolist()
+            # A large fit has its own threads, and its own bound on memory.
+            for fit, alone in zip(
+                left, run_tasks(self._alone, left, self.device, in_turn=cells > SMALL_CELLS), strict=True
+            ):
+                for values, value in zip(found, alone, strict=True):
                     values[fit] = value
                 advance(1)
         found.params[:, 1:][:, ~self.free[1:]] = found.errors[:, 1:][:, ~self.free[1:]] = np.nan

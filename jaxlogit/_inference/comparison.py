@@ -8,8 +8,8 @@ from scipy.special import chdtrc
 
 from jaxlogit._inference.intervals import ratio_statistics
 from jaxlogit._inference.source import Source
+from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.scans import scan
-from jaxlogit._sweep.threads import one_blas_thread
 
 OUTSIDE = 1e-7  # the share of a column's sum of squares that may lie outside the larger model
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from jaxlogit._inference.source import Source, row_residual, row_variance
 from jaxlogit._sweep import kernels
+from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.coordinates import Coordinates
-from jaxlogit._sweep.threads import one_blas_thread
 
 
 class Covariance(NamedTuple):

@@ -17,13 +17,13 @@ from jaxlogit._solvers.curvature import MOST_CURVATURE, Curvature, measure_exact
 from jaxlogit._solvers.minimise import minimise
 from jaxlogit._solvers.profile import Profile
 from jaxlogit._solvers.subspace import Subspace
+from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import computing_on
 from jaxlogit._sweep.kernels import Sums
 from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.pool import Pool
 from jaxlogit._sweep.scans import scan
-from jaxlogit._sweep.threads import one_blas_thread
 
 
 @dataclass

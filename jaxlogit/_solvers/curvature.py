@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.kernels import Hessian
 from jaxlogit._sweep.objective import Objective
-from jaxlogit._sweep.threads import one_blas_thread
 
 # A Hessian loses as many digits as its largest variance inflation factor has.
 MOST_INFLATION = 1e8

@@ -10,9 +10,9 @@ import optax
 from jax import Array
 
 from jaxlogit._solvers import line_search
+from jaxlogit._sweep.blas import times
 from jaxlogit._sweep.kernels import Sums
 from jaxlogit._sweep.objective import RoughSums
-from jaxlogit._sweep.threads import times
 
 MOST_BACKTRACKS = 25
 _DIRECTIONS = optax.scale_by_lbfgs(memory_size=10, scale_init_precond=False)  # the whitener sets the scale

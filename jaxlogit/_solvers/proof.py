@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxlogit._solvers.curvature import Curvature
 from jaxlogit._solvers.outcome import Brief
+from jaxlogit._sweep.blas import times
 from jaxlogit._sweep.objective import Objective
-from jaxlogit._sweep.threads import times
 
 # If a Newton step moves no margin by 1, the data is not separated. The rest is room for rounding.
 MOST_MOVE = 0.5

@@ -7,8 +7,8 @@ import numpy as np
 from jaxlogit._solvers.curvature import Curvature, measure, measure_exactly
 from jaxlogit._solvers.outcome import Brief
 from jaxlogit._solvers.proof import clearly_full_rank
+from jaxlogit._sweep.blas import times
 from jaxlogit._sweep.objective import Objective
-from jaxlogit._sweep.threads import times
 
 LEAST_BLOCKS = 8  # so that sorted rows are sampled from end to end
 

@@ -19,10 +19,11 @@ from jaxlogit._solvers.line_search import Search
 from jaxlogit._solvers.minimise import null_point
 from jaxlogit._solvers.newton import newton_step
 from jaxlogit._sweep import kernels
+from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.blocks import Blocks
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.objective import Objective
-from jaxlogit._sweep.threads import one_blas_thread, run_tasks
+from jaxlogit._sweep.threads import run_tasks
 
 TILE = 32  # small problems solved in one compiled call
 COMPILED_WORK = 1 << 24  # rows times columns squared; more would keep Ctrl-C waiting

@@ -81,7 +81,9 @@ def _whitening(rows: Rows, strength: Array) -> Array:
 
 def _solve_white(X: Array, white: Rows, basis: Array, strength: Array) -> tuple[Array, Array, Array]:
     width, epsilon = len(basis), jnp.finfo(X.dtype).eps
-    rows = Block(white.X, jnp.ones(width, X.dtype), False, white.target, white.weights, white.offset)
+    rows = Block(
+        lax.optimization_barrier(white.X.T), jnp.ones(width, X.dtype), True, white.target, white.weights, white.offset
+    )
     free, padded = jnp.arange(width + 1) > 0, jnp.pad(basis, [(0, 0), (1, 0)])
 
     def evaluate(point: Array) -> tuple[Sums, Hessian]:
@@ -99,12 +101,14 @@ def _solve_white(X: Array, white: Rows, basis: Array, strength: Array) -> tuple[
 
     run = newton.iterate(evaluate, jnp.zeros(width + 1, X.dtype), free, white.weights.sum(), unfinished)
     point, inverse = run.search.point + run.search.direction, _inverse(run.hessian.matrix, free)
-    legible = run.hessian.matrix.diagonal()[1:].max() * inverse.diagonal().max() < 0.01 / epsilon
+    # Rounding in the Hessian could hide separated rows. Under a ridge there are none, and it need only steer.
+    noise = epsilon * run.hessian.matrix.diagonal()[1:].max() * inverse.diagonal().max()
     magnitudes = jnp.sqrt(dot(white.weights * row_curvature(kernels.margins(point, rows)), X * X))
     full_rank = proof.above_rounding(epsilon, magnitudes, jnp.sum(dot(padded, inverse) * padded, axis=1))
+    sound = jnp.where(strength > 0, noise < 1, (noise < 0.01) & full_rank)
     return (
         point[1:],
-        (run.steps > 0) & arrived(run, proof.MOST_MOVE) & legible & (full_rank | (strength > 0)),
+        (run.steps > 0) & arrived(run, proof.MOST_MOVE) & sound,
         run.steps,
     )
 

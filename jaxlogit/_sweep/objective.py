@@ -13,12 +13,13 @@ from jax import Array
 from jaxlogit._data.dataset import Dataset
 from jaxlogit._data.tally import Tally
 from jaxlogit._sweep import kernels
+from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.blocks import Blocks, block_rows, is_small, lay_out
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, is_host
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.scans import CACHE_CELLS, DEVICE_CELLS, require_finite, scan
-from jaxlogit._sweep.threads import CORES, ROW_WORK, Span, once_in_background, one_blas_thread, run_tasks, split_blocks
+from jaxlogit._sweep.threads import CORES, ROW_WORK, Span, once_in_background, run_tasks, split_blocks
 
 UNDERFLOW = 750  # beyond this margin a row has no curvature in float64
 WIDE = 400  # from this width, XLA's own threads share out a Hessian's product

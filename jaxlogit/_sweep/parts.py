@@ -81,8 +81,8 @@ class Passing:
 
 def _checksum(data: Dataset) -> int:
     """Adding slices of X's bits together first is several times faster than a CRC of them all."""
-    matrix = np.ascontiguousarray(data.features.matrix)
-    bits = matrix.reshape(-1).view(f"u{matrix.itemsize}")
+    cells = data.features.matrix.ravel("K")
+    bits = cells.view(f"u{cells.itemsize}")
     whole = len(bits) - len(bits) % FOLDS
     folded = np.add.reduce(bits[:whole].reshape(FOLDS, -1), dtype=bits.dtype)
     checksum = 0

@@ -1,7 +1,5 @@
 """A thread for each core. XLA and NumPy release the GIL, so the tasks run at once."""
 
-import contextlib
-import functools
 import itertools
 import os
 import threading
@@ -12,7 +10,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from jaxlogit._sweep.devices import Device, computing_on, is_host
 
@@ -27,8 +24,6 @@ ROW_WORK = 16  # of one exp and one log
 _POOL = ThreadPoolExecutor(CORES, thread_name_prefix="jaxlogit")
 _BACKGROUND = ThreadPoolExecutor(1, thread_name_prefix="jaxlogit-compile")
 _STARTED: set[int] = set()
-_BLAS_LOCK = threading.RLock()  # overlapping limits would restore each other's value
-_blas = functools.cache(ThreadpoolController)
 
 
 def split_blocks(rows: int, size: int, row_work: float, threads: int = 1, stride: int = 1) -> list[Span]:
@@ -46,7 +41,8 @@ def run_tasks(
 ) -> Iterator[Result]:
     """Yield `work(task)` in order. Few tasks wait at a time, so memory is bounded and Ctrl-C is prompt."""
     run = computing_on(device)(work)
-    if in_turn or len(tasks) == 1 or not is_host(device):
+    nested = threading.current_thread().name.startswith("jaxlogit_")  # a task that waited for others would deadlock
+    if in_turn or nested or len(tasks) == 1 or not is_host(device):
         yield from map(run, tasks)
         return
     waiting: deque[Future[Result]] = deque()
@@ -67,18 +63,6 @@ def once_in_background(key: int, work: Callable[[], object], device: Device) -> 
     if key not in _STARTED:
         _STARTED.add(key)
         _BACKGROUND.submit(computing_on(device)(work))
-
-
-@contextlib.contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """For a short LAPACK call between passes. Woken BLAS threads spin, and would halve the next pass's speed."""
-    with _BLAS_LOCK, _blas().limit(limits=1, user_api="blas"):
-        yield
-
-
-def times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """`matrix @ vector` between passes, without waking BLAS threads."""
-    return np.einsum("ij,j", matrix, vector)
 
 
 def await_briefly(result: Any) -> np.ndarray:
