@@ -76,7 +76,7 @@ class Stream:
         if self.first is None:
             self.first = Features(np.empty((0, features.width)), features.columns, features.dtypes)
             rows = 1 << max(CHUNK_CELLS // (features.width + 2), LEAST_CHUNK_ROWS).bit_length() - 1
-            order: Any = "F" if isinstance(features.matrix, np.ndarray) and np.isfortran(features.matrix) else "C"
+            order: Any = "F" if isinstance(features.matrix, np.ndarray) and features.matrix.flags.fnc else "C"
             self._stores = [(np.empty((rows, features.width), order=order), np.empty((2, rows))) for _ in range(2)]
         if features.width != self.first.width:
             raise ValueError(
