@@ -14,10 +14,11 @@ import numpy as np
 
 from jaxlogit._errors import ConvergenceError
 from jaxlogit._fronts.check import check_gradient
-from jaxlogit._fronts.fit import MOST_COLUMNS, fit
+from jaxlogit._fronts.fit import fit
 from jaxlogit._fronts.synthetic import make_data
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.table import Summary
+from jaxlogit._solvers.curvature import MOST_COLUMNS
 from jaxlogit._sweep.devices import choose_device
 from jaxlogit.plot import contours
 from jaxlogit.plot._canvas import require_matplotlib

@@ -101,3 +101,16 @@ def assert_same_fit(fit, expected):
         np.testing.assert_allclose(fit.std_errors, expected.std_errors, 1e-4)
         finite = np.isfinite(fit.params)
         assert (np.abs(fit.params[finite] - expected.params[finite]) <= 2e-4 * fit.std_errors[finite]).all()
+
+
+def penalised_distance(X, y, params, alpha, l1_ratio, weights=1.0, offset=0.0, intercept=True):
+    """From the optimum in standard errors: a Newton step on the nonzero params and on zeros that should not be."""
+    A, weights = with_ones(X) if intercept else np.asarray(X), weights * np.ones(len(y))
+    strength = weights.sum() * np.r_[np.zeros(int(intercept)), alpha * np.ones(X.shape[1])]
+    gradient = loss_and_gradient(params, A, y * 1.0, weights, offset)[1] + (1 - l1_ratio) * strength * params
+    lasso = l1_ratio * strength
+    pull = np.where(params != 0, gradient + lasso * np.sign(params), gradient - np.clip(gradient, -lasso, lasso))
+    moving, margin = (params != 0) | (pull != 0), A @ params + offset
+    root = A[:, moving] * np.sqrt(weights * expit(margin) * expit(-margin))[:, None]
+    R = np.linalg.qr(np.vstack([root, np.diag(np.sqrt((1 - l1_ratio) * strength[moving]))]), mode="r")
+    return np.linalg.norm(np.linalg.solve(R.T, pull[moving]))

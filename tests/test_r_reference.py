@@ -93,3 +93,24 @@ def test_agrees_with_logistf(case, way):
     np.testing.assert_allclose(fit.std_errors, np.array(expected["firth_se"], dtype=float), rtol=1e-7)
     if "firth_profile_ci" in expected:
         assert_limits(fit.conf_int(method="profile"), expected["firth_profile_ci"], fit.std_errors)
+
+
+ELASTIC = [case for case, expected in CASES.items() if "enet" in expected]
+SEVERAL = [case for case, expected in CASES.items() if "multinom_coef" in expected]
+
+
+@pytest.mark.parametrize("case", ELASTIC, ids=[case.name for case in ELASTIC])
+def test_agrees_with_glmnet(case):
+    for expected in CASES[case]["enet"]:
+        fit, _ = fit_case(case, "design", alpha=expected["lambda"], l1_ratio=expected["alpha"])
+        np.testing.assert_allclose(fit.params, expected["coef_refined"], rtol=1e-7)
+
+
+@pytest.mark.parametrize("case", SEVERAL, ids=[case.name for case in SEVERAL])
+def test_agrees_with_multinom(case):
+    expected, table = CASES[case], pd.read_csv(case / "design.csv")
+    fit = jl.fit_multinomial(
+        table.loc[:, ~table.columns.str.startswith("_")], table["_y"], weights=table.get("_weight")
+    )
+    np.testing.assert_allclose([fit.params, fit.std_errors], [expected["multinom_coef"], expected["multinom_se"]], 1e-7)
+    assert fit.log_likelihood == pytest.approx(expected["loglik"], rel=1e-11)

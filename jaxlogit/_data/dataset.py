@@ -17,7 +17,7 @@ Weighting = Literal["counts", "fractional", "sampling"]
 @dataclass(frozen=True)
 class Dataset:
     features: Features
-    target: np.ndarray  # each row's share of the positive class
+    target: np.ndarray  # each row's share of the positive class or, with several classes, its class's number
     weights: np.ndarray | None  # weights times trials
     offset: np.ndarray | None
     classes: Classes = (0, 1)
@@ -31,6 +31,9 @@ class Dataset:
 
     def live_rows(self) -> int:
         return self.features.rows if self.weights is None else int(np.count_nonzero(self.weights))
+
+    def with_features(self, features: Features) -> "Dataset":
+        return replace(self, features=features)
 
     def rows_at(self, rows: Any) -> "Dataset":
         vectors = {name: getattr(self, name) for name in ("target", "weights", "offset", "repeats")}

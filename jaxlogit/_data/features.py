@@ -1,6 +1,7 @@
 """X as a matrix with named columns. An array of numbers is never copied."""
 
 import functools
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,14 +10,14 @@ import jax
 import narwhals as nw
 import numpy as np
 
-from jaxlogit._data.values import as_array, as_frame_or_series, as_numbers, series_numbers
+from jaxlogit._data.values import as_array, as_frame_or_series, as_numbers, missing_error, series_numbers
 
 
 @dataclass(frozen=True)
 class Features:
     """A matrix that may still hold NaN or inf: a pass over it finds those at no extra cost."""
 
-    matrix: Any  # a NumPy array, or a JAX array that lives on an accelerator
+    matrix: Any  # a NumPy array, a canonical CSR array, or a JAX array that lives on an accelerator
     columns: tuple[str, ...] | None  # a frame's column names
     dtypes: Sequence[np.dtype]  # as given: one for each column, or one for all
 
@@ -30,6 +31,27 @@ class Features:
 
     def names(self, intercept: bool) -> tuple[str, ...]:
         return param_names(self.columns, self.width, intercept)
+
+    def cells(self, rows: Any) -> Any:
+        """A few rows, dense and in float64, where X lives."""
+        cells = self.matrix[rows].astype(np.float64, copy=False)
+        return cells.toarray() if is_sparse(cells) else cells
+
+    def column(self, position: int, rows: Any = slice(None)) -> np.ndarray:
+        if is_sparse(self.matrix):
+            return self.matrix[:, [position]].toarray()[rows, 0]
+        return np.asarray(self.matrix[rows, position])
+
+    def require_dense(self, function: str) -> None:
+        if is_sparse(self.matrix):
+            raise TypeError(f"X is sparse, but {function} takes only dense data. Pass X.toarray(), or use fit.")
+
+    def require_width(self, width: int) -> None:
+        if self.width != width:
+            raise ValueError(
+                f"X has {self.width} columns, but the model has {width}, not counting any intercept. "
+                "Pass the same columns; a single row must have shape (1, columns)."
+            )
 
     def require_rows(self) -> None:
         if not self.rows:
@@ -61,6 +83,11 @@ def param_names(columns: tuple[str, ...] | None, width: int, intercept: bool) ->
     return ("intercept",) * intercept + (columns or tuple(f"x{column}" for column in range(width)))
 
 
+def is_sparse(value: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and not isinstance(value, np.ndarray) and sparse.issparse(value)
+
+
 def on_accelerator(value: Any) -> bool:
     """Or partly in other processes: either way, it cannot be viewed as a NumPy array."""
     concrete = isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer)
@@ -71,6 +98,8 @@ def read_features(X: Any, wanted: tuple[str, ...] | None = None) -> Features:
     """Read `X`. From a data frame, take the `wanted` columns by name."""
     if isinstance(X, Features):  # built from a formula
         return X
+    if is_sparse(X):
+        return _read_sparse(X)
     table = as_frame_or_series(X, "X")
     if isinstance(table, nw.Series):
         named = table.name not in (None, "")
@@ -90,6 +119,22 @@ def read_features(X: Any, wanted: tuple[str, ...] | None = None) -> Features:
     if isinstance(matrix, np.ndarray):
         matrix = as_numbers(matrix, lambda column: _place(None, column))
     return Features(matrix, None, [matrix.dtype])
+
+
+def _read_sparse(X: Any) -> Features:
+    from scipy.sparse import csr_array
+
+    if X.dtype.kind not in "biuf":
+        raise TypeError(f"X holds {X.dtype} values, but must hold real numbers. Convert it.")
+    matrix = csr_array(X if X.ndim == 2 else X.reshape(-1, 1), dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()  # it may share the caller's arrays
+        matrix.sum_duplicates()
+    if not (finite := np.isfinite(matrix.data)).all():
+        entry = finite.argmin()
+        row = int(np.searchsorted(matrix.indptr, entry, side="right")) - 1
+        raise missing_error(_place(None, matrix.indices[entry]), row, matrix.data[entry])
+    return Features(matrix, None, [X.dtype])
 
 
 def _read_frame(frame: nw.DataFrame, wanted: tuple[str, ...] | None) -> Features:

@@ -10,7 +10,7 @@ from jaxlogit._data.features import on_accelerator
 from jaxlogit._data.values import NUMBER_TYPES, as_column, is_missing, missing_error, refuse_nulls
 
 Classes = tuple[Any, Any]  # (negative, positive)
-LABELS_SHOWN = 8
+LABELS_SHOWN, MOST_CLASSES = 8, 1000
 
 
 def read_labels(y: Any, rows: int, positive: Any, classes: Classes | None) -> tuple[np.ndarray, Classes]:
@@ -31,6 +31,25 @@ def read_labels(y: Any, rows: int, positive: Any, classes: Classes | None) -> tu
     if classes[1] not in found:
         return np.zeros(rows, dtype=bool), classes
     return np.asarray(column == classes[1]), classes
+
+
+def read_classes(y: Any, rows: int, weights: np.ndarray | None) -> tuple[np.ndarray, tuple[Any, ...]]:
+    """Each row's class as a number, and the labels in order. A label that has no weight is not a class."""
+    column, found, levels = _look(y, rows)
+    if levels is None and any(isinstance(label, float) and not label.is_integer() for label in found):
+        raise ValueError("y holds fractions, but must hold class labels. For probabilities of two classes, use fit.")
+    if len(found) > MOST_CLASSES:
+        raise ValueError(f"y holds {len(found):,} labels, but the limit is {MOST_CLASSES:,}. Merge the rare ones.")
+    classes: list[Any] = []
+    codes = np.zeros(rows, dtype=np.int16)
+    for label in _ordered(found, levels):
+        members = np.asarray(column == label)
+        if weights is None or weights[members].any():
+            codes[members] = len(classes)
+            classes.append(label)
+    if len(classes) == 1:
+        raise one_class_error(classes[0], "y" if weights is None else "the rows of y whose weights are above 0")
+    return codes, tuple(classes)
 
 
 class RunningLabels:
@@ -104,7 +123,8 @@ def _require_two(found: list[Any], levels: list[Any] | None) -> None:
         raise ValueError(
             f"y must hold two labels, but holds {len(found)}: {', '.join(map(repr, ordered[:LABELS_SHOWN]))}"
             f"{', ...' * (len(found) > LABELS_SHOWN)}. "
-            "Merge or drop the extra ones. For counts of successes, also pass trials=."
+            "For several classes, use jl.fit_multinomial; or merge or drop the extra ones. "
+            "For counts of successes, also pass trials=."
         )
 
 

@@ -34,7 +34,7 @@ class Sample(NamedTuple):
         chosen = chosen[_lowest(draws[chosen], strata[chosen], size)]
         defaults = zip((data.target, data.weights, data.repeats, data.offset), (0.0, 1.0, 1.0, 0.0), strict=True)
         vectors = [np.full(len(chosen), default) if given is None else given[chosen] for given, default in defaults]
-        cells = np.asarray(data.features.matrix[chosen], dtype=np.float64)
+        cells = np.asarray(data.features.cells(chosen))
         return Sample(
             first_id + chosen, draws[chosen], cells, np.column_stack(vectors), np.bincount(strata, weights, 3)
         )

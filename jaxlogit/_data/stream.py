@@ -60,11 +60,12 @@ class Stream:
                 f"batches must give (X, y) or (X, y, weights), but batch {number} is a {type(batch).__name__}."
             )
         X, y, weights = batch if len(batch) == 3 else [*batch, None]
-        if _is_empty(X) and _is_empty(y):
+        if _is_empty(y) and _is_empty(X):
             return (), (), None
         with located(f"In batch {number} (counting from 0)"):
             require_same_index(X=X, y=y, weights=weights)
             features = read_features(X, self.first.columns if self.first else None)
+            features.require_dense("fit_stream")
             self._compare(features)
             matrix = np.asarray(features.matrix)
             if not self.checked and not np.isfinite(matrix).all():

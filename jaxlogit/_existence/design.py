@@ -76,7 +76,7 @@ class Design:
                 candidates = np.setdiff1d(candidates, part.positions(known.ids), assume_unique=True)
             badness = np.zeros(len(marked)) if badness is None else badness
             chosen = candidates[self._worst(badness[candidates])]
-            cells = np.asarray(part.data.features.matrix[chosen], dtype=np.float64)
+            cells = np.asarray(part.data.features.cells(chosen))
             return Rows(part.first_id + chosen, cells, part.signs[chosen], badness[chosen])
 
         def merge(one: Rows, other: Rows) -> Rows:

@@ -39,6 +39,7 @@ class Estimate:
     # The problem whose optimum gives the finite estimates and their errors. None under complete separation.
     solved: Solved | None
     firth: bool = False
+    lasso: float = 0.0  # its penalty, which `loss` leaves out
 
     @property
     def plain_loss(self) -> float:
@@ -65,7 +66,7 @@ def drop_collinear(objective: Objective, brief: Brief) -> tuple[Design, Brief, d
     require_finite(objective.data.features)
     design = Design(objective, objective.coordinates)
     dependencies = find_dependencies(design, brief.free)
-    return design, replace(brief, free=_without(brief.free, dependencies), full_rank=True), _causes(dependencies)
+    return design, replace(brief, free=without(brief.free, dependencies), full_rank=True), _causes(dependencies)
 
 
 def converged(objective: Objective, brief: Brief, outcome: Outcome, collinear: dict[int, list[int]]) -> Estimate:
@@ -84,7 +85,7 @@ def _at_limit(
     rest = objective.keeping(lambda part: ~separation.marks(Part(part)))
     point, loss, solved = np.zeros(len(brief.free)), 0.0, None
     if rest.total_weight:
-        reduced = replace(brief, free=_without(brief.free, separation.space), exists=True)
+        reduced = replace(brief, free=without(brief.free, separation.space), exists=True)
         outcome = minimise(rest, reduced)
         _require_proof(rest, reduced, outcome)
         point, loss, solved = outcome.point, outcome.losses[-1], Solved(rest, reduced.free, outcome)
@@ -94,7 +95,7 @@ def _at_limit(
     return Estimate(objective, brief, params, finite, loss, "quasi" if solved else "complete", collinear, path, solved)
 
 
-def _without(free: np.ndarray, dependencies: Dependencies) -> np.ndarray:
+def without(free: np.ndarray, dependencies: Dependencies) -> np.ndarray:
     return free & ~np.isin(np.arange(len(free)), dependencies.dropped)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlogit._data.dataset import Dataset
-from jaxlogit._data.features import Features
+from jaxlogit._data.features import Features, is_sparse
 from jaxlogit._errors import ConvergenceError
 from jaxlogit._existence.estimate import estimate
 from jaxlogit._existence.firth import estimate_firth
@@ -20,9 +20,9 @@ from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.blocks import SMALL_CELLS
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, computing_on, is_host, require_memory
-from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import DEVICE_CELLS
+from jaxlogit._sweep.sparse import objective_for
 from jaxlogit._sweep.threads import run_tasks
 
 TILE_CELLS, MOST_IN_TILE, MOST_IN_DEVICE_TILE = 1 << 17, 64, 2048
@@ -46,7 +46,7 @@ class Many:
     axes: Tile
     like: Features  # of any one fit
     free: np.ndarray
-    alpha: float
+    alpha: Any  # the ridge: one number, or one for each column
     device: Device
     start: np.ndarray | None = None
     firth: bool = False
@@ -63,7 +63,11 @@ class Many:
             progress_bar(progress, "fits", "fits", self.count) as advance,
             one_blas_thread(),
         ):
-            if not self.firth and width <= MOST_COLUMNS and cells <= (TILE_CELLS if host else DEVICE_CELLS):
+            if (
+                not (self.firth or is_sparse(self.like.matrix))
+                and width <= MOST_COLUMNS
+                and cells <= (TILE_CELLS if host else DEVICE_CELLS)
+            ):
                 most = min(
                     (TILE_CELLS if host else DEVICE_CELLS) // cells, MOST_IN_TILE if host else MOST_IN_DEVICE_TILE
                 )
@@ -85,7 +89,7 @@ class Many:
 
     def _tiled(self, size: int) -> Callable[[int], np.ndarray]:
         start = np.full(len(self.free), np.nan) if self.start is None else self.start
-        shared = start, self.free, self.like.rounding(), np.array([self.alpha, accuracy_for(self.like.rows)])
+        shared = start, self.free, self.like.rounding(), self.alpha, accuracy_for(self.like.rows)
 
         def work(first: int) -> np.ndarray:
             fits = np.minimum(first + np.arange(size), self.count - 1)
@@ -100,7 +104,7 @@ class Many:
         data = Dataset(Features(X, None, self.like.dtypes), target, weights, offset if offset.any() else None)
         if not all(data.class_weights()):
             return "failed", np.nan, np.nan, np.nan
-        objective = Objective(data, Coordinates.suited_to(data, bool(self.free[0])), self.alpha, self.device)
+        objective = objective_for(data, Coordinates.suited_to(data, bool(self.free[0])), self.alpha, self.device)
         start = None if self.start is None else objective.coordinates.to_point(self.start)
         try:
             brief = Brief.of(objective, self.free, 500, lambda _: None)

@@ -69,6 +69,7 @@ def check_gradient(
         raise TypeError(f"gradient must be a function of (beta, X, y), but is a {type(gradient).__name__}.")
     device = choose_device(device, X)
     data = read_dataset(X, y, weights=weights, offset=offset)
+    data.features.require_dense("check_gradient")
     data.require_weight()
     features, shown = data.features, slice(1 - intercept, None)
     beta = read_params(beta, "beta", features.width, intercept)

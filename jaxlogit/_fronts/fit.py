@@ -8,15 +8,18 @@ import numpy as np
 
 from jaxlogit._data.dataset import Dataset, read_dataset
 from jaxlogit._data.features import on_accelerator
-from jaxlogit._data.options import flag, read_params, real_number, whole_number
+from jaxlogit._data.options import flag, read_params, whole_number
+from jaxlogit._data.penalty import Penalty, read_penalty
 from jaxlogit._errors import CollinearityWarning, ConvergenceError, SeparationWarning, warn_caller
 from jaxlogit._existence.estimate import Estimate, estimate
 from jaxlogit._existence.firth import estimate_firth
+from jaxlogit._existence.penalised import estimate_penalised
 from jaxlogit._fronts.pooled import Pooled, in_slices, is_sharded, read_shards, read_stream
 from jaxlogit._inference.source import Source
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.model import History
 from jaxlogit._results.verdicts import collinearity_note, separation_note
+from jaxlogit._solvers.curvature import MOST_COLUMNS
 from jaxlogit._solvers.outcome import Brief
 from jaxlogit._sweep.blocks import as_laid_out
 from jaxlogit._sweep.coordinates import Coordinates
@@ -25,8 +28,9 @@ from jaxlogit._sweep.hosts import from_all_hosts
 from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.pool import Pool
 from jaxlogit._sweep.progress import progress_bar
+from jaxlogit._sweep.sparse import objective_for
 
-MOST_COLUMNS = 10_000
+NO_PENALTY = Penalty()
 
 
 def fit(
@@ -39,6 +43,9 @@ def fit(
     trials: Any = None,
     offset: Any = None,
     alpha: float = 0.0,
+    l1_ratio: float = 0.0,
+    penalty_factors: Any = None,
+    standardize: bool = False,
     sampling_weights: Any = None,
     firth: bool = False,
     init: Any = None,
@@ -53,14 +60,17 @@ def fit(
     and ±inf or NaN in place of each coefficient that has no estimate.
 
     Args:
-        X: an array, list of rows or data frame of numbers. A 1-D X is one column. A JAX array may be sharded by rows.
+        X: an array, list of rows, data frame or SciPy sparse matrix of numbers. A 1-D X is one column.
+            A JAX array may be sharded by rows.
         y: any two labels, probabilities, or with `trials` the number of successes.
         intercept: whether to fit one. It comes first in `params`.
         positive: the label to model. By default, the later in sorted or categorical order.
         weights: how many times each row is repeated.
         trials: the number of trials that each row stands for.
         offset: a known term in each row's log-odds.
-        alpha: the ridge. The objective is `nll / n + alpha / 2 * |coef|^2`.
+        alpha, l1_ratio: the objective is `nll / n + alpha * ((1 - l1_ratio) / 2 * |coef|^2 + l1_ratio * |coef|_1)`.
+        penalty_factors: multiply each column's penalty. 0 leaves a column out of it.
+        standardize: penalise the coefficients of columns with standard deviation 1. `params` keep X's units.
         sampling_weights: survey or inverse-probability weights, which give sandwich errors.
         firth: maximise the likelihood times Jeffreys' prior, which gives finite estimates under separation.
         init: params to start from. The answer does not depend on them.
@@ -75,7 +85,8 @@ def fit(
     >>> result.std_errors.round(4)
     array([1.1547, 1.633 ])
     """
-    intercept, alpha, firth = flag(intercept, "intercept"), real_number(alpha, "alpha", 0), flag(firth, "firth")
+    intercept, firth = flag(intercept, "intercept"), flag(firth, "firth")
+    penalty = read_penalty(alpha, l1_ratio, penalty_factors, standardize)
     max_iterations = whole_number(max_iterations, "max_iterations", 1)
     device, sampled = choose_device(device, X), sampling_weights is not None
     if sampled and weights is not None:
@@ -92,9 +103,9 @@ def fit(
     else:
         rows = read_dataset(X, y, **per_row)
     found = estimate_rows(
-        rows, intercept, device, progress, alpha=alpha, firth=firth, init=init, max_iterations=max_iterations
+        rows, intercept, device, progress, penalty=penalty, firth=firth, init=init, max_iterations=max_iterations
     )
-    return _package(rows, Source.of(found, X if on_accelerator(X) and not is_sharded(X) else None), intercept, alpha)
+    return _package(rows, Source.of(found, X if on_accelerator(X) and not is_sharded(X) else None), intercept, penalty)
 
 
 def fit_stream(
@@ -119,11 +130,15 @@ def fit_stream(
     >>> bool(abs(streamed.params - jl.fit(X, y).params).max() < 1e-9)
     True
     """
-    intercept, alpha, device = flag(intercept, "intercept"), real_number(alpha, "alpha", 0), choose_device(device)
+    intercept, penalty, device = (
+        flag(intercept, "intercept"),
+        read_penalty(alpha, 0.0, None, False),
+        choose_device(device),
+    )
     max_iterations = whole_number(max_iterations, "max_iterations", 1)
     rows = read_stream(batches, positive, device, flag(distributed, "distributed"), progress)
-    found = estimate_rows(rows, intercept, device, progress, alpha=alpha, max_iterations=max_iterations)
-    return _package(rows, Source.of(found), intercept, alpha)
+    found = estimate_rows(rows, intercept, device, progress, penalty=penalty, max_iterations=max_iterations)
+    return _package(rows, Source.of(found), intercept, penalty)
 
 
 def estimate_rows(
@@ -132,7 +147,7 @@ def estimate_rows(
     device: Device,
     progress: bool | None,
     *,
-    alpha: float = 0.0,
+    penalty: Penalty = NO_PENALTY,
     firth: bool = False,
     init: Any = None,
     max_iterations: int = 500,
@@ -141,21 +156,25 @@ def estimate_rows(
     if init is not None:
         init = np.r_[np.zeros(1 - intercept), read_params(init, "init", data.features.width, intercept)]
     data.require_trainable(intercept)
-    require_fittable_width(data.features.width)
+    if not penalty.alpha or isinstance(rows, Pooled):
+        require_fittable_width(data.features.width)
     with computing_on(device), progress_bar(progress, "fit", "passes") as advance:
         if isinstance(rows, Dataset) and overflows(rows.features.matrix, device):
             rows = in_slices(rows, device)
         coordinates = Coordinates.suited_to(data, intercept)
         if isinstance(rows, Pooled) and rows.sample.features.rows < rows.tally.rows:
-            objective: Objective = Pool(*rows, coordinates, alpha, device)
+            objective: Objective = Pool(*rows, coordinates, 0.0, device)
         else:
-            objective = Objective(as_laid_out(data, device), coordinates, alpha, device)
+            objective = objective_for(as_laid_out(data, device), coordinates, 0.0, device)
         free = np.ones(data.features.width + 1, dtype=bool)
         free[0] = intercept
         brief = Brief.of(objective, free, max_iterations, advance)
         start: Any = None if init is None else objective.coordinates.to_point(init)
         try:
-            found = (estimate_firth if firth else estimate)(objective, brief, start)
+            if penalty.alpha:
+                found = estimate_penalised(objective, brief, penalty, start)
+            else:
+                found = (estimate_firth if firth else estimate)(objective, brief, start)
         except ConvergenceError as error:
             error.params = None if error.params is None else error.params[1 - intercept :]
             raise
@@ -167,12 +186,12 @@ def estimate_rows(
 def require_fittable_width(width: int) -> None:
     if width > MOST_COLUMNS:
         raise ValueError(
-            f"X has {width:,} columns, but fit holds a dense Hessian and takes at most {MOST_COLUMNS:,}. "
-            "Check that X is not transposed, or use jl.train, which has no limit."
+            f"X has {width:,} columns, but this fit needs a dense Hessian, which takes at most {MOST_COLUMNS:,}. "
+            "Check that X is not transposed. With alpha above 0, fit on one array has no limit."
         )
 
 
-def _package(rows: Dataset | Pooled, source: Source, intercept: bool, alpha: float) -> Fit:
+def _package(rows: Dataset | Pooled, source: Source, intercept: bool, penalty: Penalty) -> Fit:
     found, objective, data = source.estimate, source.estimate.objective, source.estimate.objective.data
     shown, notes = slice(1 - intercept, None), []
     if found.collinear or found.separation != "none":
@@ -188,14 +207,17 @@ def _package(rows: Dataset | Pooled, source: Source, intercept: bool, alpha: flo
         params=found.params[shown],
         finite_params=found.finite_params[shown],
         classes=data.classes,
-        history=History(np.arange(len(path)), found.path.losses / objective.total_weight, path[:, shown]),
+        history=History(
+            np.arange(len(path)), (found.path.losses + found.lasso) / objective.total_weight, path[:, shown]
+        ),
         has_intercept=intercept,
         has_offset=data.offset is not None,
         columns=data.features.columns,
         _formula=None,
-        separation=None if alpha or found.firth else found.separation,
+        separation=None if penalty.alpha or found.firth else found.separation,
         log_likelihood=float(data.log_binomial - found.plain_loss),
-        alpha=alpha,
+        alpha=penalty.alpha,
+        l1_ratio=penalty.l1_ratio,
         firth=found.firth,
         rows=objective.rows,
         dropped_rows=0,

@@ -8,8 +8,9 @@ from typing import Any
 
 from jaxlogit._data.options import one_of
 from jaxlogit._formulas.reading import read_formula
-from jaxlogit._fronts.fit import MOST_COLUMNS, fit
+from jaxlogit._fronts.fit import fit
 from jaxlogit._results.fit import Fit
+from jaxlogit._solvers.curvature import MOST_COLUMNS
 from jaxlogit._sweep.devices import require_memory
 
 TOO_WIDE = "Look for an identifier or a quantity that is being treated as categories, or merge rare levels."

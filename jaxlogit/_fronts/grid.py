@@ -158,7 +158,7 @@ def _plane(data: Dataset, at: Model | None, entries: np.ndarray) -> Dataset:
     matrix = np.ones((features.rows, 2))
     for column, entry in enumerate(entries):
         if entry:
-            matrix[:, column] = features.matrix[:, entry - 1]
+            matrix[:, column] = features.column(entry - 1)
     return replace(data, features=Features(matrix, None, [matrix.dtype]), offset=offset)
 
 

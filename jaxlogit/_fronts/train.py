@@ -75,6 +75,7 @@ def train(
     batch_size = None if batch_size is None else whole_number(batch_size, "batch_size", 1)
     device = choose_device(device, X)
     data = read_dataset(X, y, weights=weights, offset=offset, positive=positive)
+    data.features.require_dense("train")
     data.require_trainable(intercept)
     width, total = data.features.width, sum(data.class_weights())
     start = np.zeros(width + intercept) if init is None else read_params(init, "init", width, intercept)

@@ -69,7 +69,7 @@ def _embed(larger: Source, smaller: Source) -> tuple[np.ndarray, np.ndarray]:
     whiten, whiten_other = larger.coordinates.multiplier(larger.design_whitener), smaller.coordinates.multiplier(basis)
 
     def work(cells: Any, rows: slice) -> np.ndarray:
-        other = np.column_stack([whiten_other(smaller.data.features.matrix[rows].astype(np.float64)), gap[rows]])
+        other = np.column_stack([whiten_other(smaller.data.features.cells(rows)), gap[rows]])
         weighted = other * (0.25 if data.weights is None else data.weights[rows, None] / 4)
         return np.vstack([whiten(cells).T @ weighted, np.einsum("ij,ij->j", other, weighted)])
 

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlogit._inference.source import Source, row_residual, row_variance
+from jaxlogit._inference.source import Source
+from jaxlogit._likelihood.by_hand import row_residual, row_variance
 from jaxlogit._sweep import kernels
 from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.coordinates import Coordinates

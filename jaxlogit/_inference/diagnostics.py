@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import log_expit, xlogy
 
-from jaxlogit._inference.source import Source, row_residual, row_variance
+from jaxlogit._inference.source import Source
+from jaxlogit._likelihood.by_hand import row_residual, row_variance
 from jaxlogit._sweep.scans import beside, scan
 
 

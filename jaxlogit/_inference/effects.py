@@ -43,7 +43,7 @@ class _Chunk:
 
     def __init__(self, source: Source, rows: slice) -> None:
         self.source, self.rows = source, rows
-        self.cells = np.asarray(source.data.features.matrix[rows], dtype=np.float64)
+        self.cells = np.asarray(source.data.features.cells(rows))
         self.margins = source.margins(self.cells, rows)
         self.weights = source.weights(rows)
 

@@ -8,9 +8,7 @@ from jaxlogit._solvers.traced import Tile
 from jaxlogit._sweep.devices import share
 
 
-def resample(
-    source: Source, alpha: float, replicates: int, seed: int, codes: np.ndarray | None, progress: bool | None
-) -> Stacked:
+def resample(source: Source, replicates: int, seed: int, codes: np.ndarray | None, progress: bool | None) -> Stacked:
     """Draw observations, or the clusters that `codes` number, with replacement."""
     data, found = source.data, source.estimate
     copies, weights = data.copies(), data.weights_or_ones()
@@ -36,7 +34,7 @@ def resample(
         Tile(None, None, 0, None),
         data.features,
         found.brief.free,
-        alpha,
+        found.objective.strength[1:] * source.coordinates.scale**2 / found.objective.total_weight,
         found.objective.device,
         found.finite_params,
         found.firth,

@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, xlogy
+from scipy.special import xlogy
 
 from jaxlogit._data.dataset import Dataset
 from jaxlogit._errors import ConvergenceError
-from jaxlogit._existence.estimate import Estimate, converged
+from jaxlogit._existence.estimate import Estimate
+from jaxlogit._existence.penalised import unpenalised_optimum
 from jaxlogit._formulas.table import Table
 from jaxlogit._solvers.curvature import MOST_CURVATURE, Curvature, measure_exactly
-from jaxlogit._solvers.minimise import minimise
+from jaxlogit._solvers.outcome import Brief
 from jaxlogit._solvers.profile import Profile
 from jaxlogit._solvers.subspace import Subspace
 from jaxlogit._sweep.blas import one_blas_thread
@@ -146,37 +147,33 @@ class Source:
             )
 
     def totals(self) -> dict[str, float]:
-        """What deviances and information criteria need."""
-        tally = self.estimate.objective.tally
-        return {
-            "saturated": tally.log_binomial - tally.entropy,
-            "null": tally.log_binomial - self._null_loss(),
-            "binomial": tally.log_binomial,
-            "observations": tally.observations,
-            "trials": tally.negative + tally.positive,
-            "rank": int(self.estimate.brief.free.sum()),
-        }
-
-    def _null_loss(self) -> float:
-        """Of the model with just the offset and, if the fit has one, the intercept."""
-        objective, brief = self.estimate.objective, self.estimate.brief
-        if objective.data.offset is None:
-            weights = np.array(objective.class_weights)
-            return -float(xlogy(weights, weights / weights.sum() if brief.free[0] else 0.5).sum())
-        free = brief.free & (np.arange(len(brief.free)) == 0)
-        brief = replace(brief, free=free, max_iterations=500, on_pass=lambda _: None, full_rank=True, exists=True)
+        if self.estimate.objective.data.offset is None:  # then none of it depends on X
+            return totals_of(self.estimate.objective, self.estimate.brief)
         with self.reading():
-            return float(converged(objective, brief, minimise(objective, brief), {}).loss)
+            return totals_of(self.estimate.objective, self.estimate.brief)
 
 
-def row_variance(margins: np.ndarray) -> np.ndarray:
-    """p (1 - p), to full precision in both tails."""
-    return expit(margins) * expit(-margins)
+def totals_of(objective: Objective, brief: Brief) -> dict[str, float]:
+    """What deviances and information criteria need."""
+    tally = objective.tally
+    return {
+        "saturated": tally.log_binomial - tally.entropy,
+        "null": tally.log_binomial - _null_loss(objective, brief),
+        "binomial": tally.log_binomial,
+        "observations": tally.observations,
+        "trials": tally.negative + tally.positive,
+        "rank": int(brief.free.sum()),
+    }
 
 
-def row_residual(margins: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """y - p, likewise."""
-    return target * expit(-margins) - (1.0 - target) * expit(margins)
+def _null_loss(objective: Objective, brief: Brief) -> float:
+    """Of the model with just the offset and, if the fit has one, the intercept."""
+    if objective.data.offset is None:
+        weights = np.array(objective.class_weights)
+        return -float(xlogy(weights, weights / weights.sum() if brief.free[0] else 0.5).sum())
+    free = brief.free & (np.arange(len(brief.free)) == 0)
+    point = unpenalised_optimum(objective, 1, replace(brief, free=free, max_iterations=500, on_pass=lambda _: None))
+    return float(objective.sums(point.ravel()).loss)
 
 
 def _whitener_of(curvature: Curvature | None) -> np.ndarray:

@@ -1,7 +1,9 @@
 """The derivatives as derived on paper. They do not use the loss, so comparing the two means something."""
 
+import numpy as np
 from jax import Array
 from jax.nn import sigmoid
+from scipy.special import expit
 
 from jaxlogit._likelihood.arguments import Rows, pure
 from jaxlogit._likelihood.loss import dot
@@ -22,3 +24,13 @@ def analytic_hessian(beta: Array, rows: Rows) -> Array:
     margin = dot(rows.X, beta) + rows.offset
     variance = rows.weights * sigmoid(margin) * sigmoid(-margin)
     return dot(rows.X.T, variance[:, None] * rows.X)
+
+
+def row_variance(margins: np.ndarray) -> np.ndarray:
+    """p (1 - p), to full precision in both tails."""
+    return expit(margins) * expit(-margins)
+
+
+def row_residual(margins: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """y - p, likewise."""
+    return target * expit(-margins) - (1.0 - target) * expit(margins)

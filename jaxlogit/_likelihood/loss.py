@@ -23,6 +23,19 @@ def row_loss(margin: Array, target: Array) -> Array:
     return jnp.log1p(tail) + jnp.where(above, 1 - target, -target) * margin
 
 
+def class_row_loss(margins: Array, target: Array) -> Array:
+    """The same for several classes: -log softmax(margins) at the class that `target` numbers."""
+    own = jnp.arange(margins.shape[1]) == target[:, None]
+    gaps = margins - jnp.sum(jnp.where(own, margins, 0), axis=1, keepdims=True)
+    top = jax.lax.stop_gradient(gaps.max(axis=1))
+    # The own class's 1 stays apart, so that a loss near 0 keeps its digits.
+    return top + jnp.log1p(jnp.expm1(-top) + jnp.sum(jnp.where(own, 0, jnp.exp(gaps - top[:, None])), axis=1))
+
+
+def any_row_loss(margins: Array, target: Array) -> Array:
+    return row_loss(margins, target) if margins.ndim == 1 else class_row_loss(margins, target)
+
+
 def row_slope(margin: Array, target: Array) -> Array:
     """Each row's derivative of the loss in its margin."""
     return jax.grad(lambda at: row_loss(at, target).sum())(margin)

@@ -37,6 +37,7 @@ class Fit(Model):
     separation: SeparationKind | None
     log_likelihood: float
     alpha: float
+    l1_ratio: float
     firth: bool
     rows: int
     dropped_rows: int
@@ -124,7 +125,7 @@ class Fit(Model):
         refusals.require_bootstrap(self, clusters)
         with self._reading("The bootstrap") as source:
             codes = None if clusters is None else read_clusters(clusters, source.data, source.table)
-            found = resample(source, self.alpha, replicates, seed, codes, progress)
+            found = resample(source, replicates, seed, codes, progress)
         return Bootstrap(self.names, found.params[:, self._shown], found.status)
 
     def lr_test(self, smaller: "Fit") -> LikelihoodRatioTest:
@@ -204,6 +205,7 @@ class Fit(Model):
     def leverage(self) -> Any:
         """Each fitted row's hat value, w p (1 - p) x'Vx, for one copy of it."""
         refusals.require_finite_estimate(self, "Leverage")
+        refusals.require_hessian(self, "Leverage")
         with self._reading("Leverage") as source:
             return diagnostics.leverage(source)
 
@@ -222,8 +224,8 @@ class Fit(Model):
     def _live(self, what: str) -> Source:
         if self._source is None:
             raise ValueError(
-                f"{what} needs the training rows, which a fit does not hold once it is saved, or if it ran across "
-                "processes. Fit again, or ask before saving."
+                f"{what} needs the training rows, which a fit does not hold once it is saved, or if it is from a "
+                "path or ran across processes. Fit again, or ask before saving."
             )
         return self._source
 

@@ -116,11 +116,7 @@ class Model:
 
 def require_matching(model: Model, features: Features, offset: Any) -> None:
     """Refuse rows that lack something the model was trained with."""
-    if features.width != len(model.coef):
-        raise ValueError(
-            f"X has {features.width} columns, but the model has {len(model.coef)}, not counting any intercept. "
-            "Pass the same columns; a single row must have shape (1, columns)."
-        )
+    features.require_width(len(model.coef))
     if model.has_offset and offset is None:
         raise ValueError(
             "The model was trained with an offset, so it needs one here. Pass offset=, or offset=0 for none."

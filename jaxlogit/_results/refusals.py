@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from jaxlogit._solvers.curvature import MOST_COLUMNS
+
 if TYPE_CHECKING:
     from jaxlogit._results.fit import Fit
 
@@ -57,10 +59,20 @@ def require_robust(fit: "Fit") -> None:
 
 def require_bootstrap(fit: "Fit", clusters: object) -> None:
     require_finite_estimate(fit, "The bootstrap")
+    require_hessian(fit, "The bootstrap")
     if fit._weighting == "fractional":
         raise ValueError(FRACTIONAL)
     if clusters is None and "clusters" in (fit._sandwich or ""):
         raise ValueError("This fit's errors are by clusters, so its bootstrap must be too. Pass the same clusters=.")
+
+
+def require_hessian(fit: "Fit", what: str) -> None:
+    if fit.l1_ratio:
+        raise ValueError(
+            f"{what} has no sound meaning for a lasso, whose estimates jump to and from 0. Use l1_ratio=0."
+        )
+    if len(fit.coef) > MOST_COLUMNS:
+        raise ValueError(f"{what} needs a dense Hessian, for which the limit is {MOST_COLUMNS:,} columns. Use fewer.")
 
 
 def require_finite_estimate(fit: "Fit", what: str) -> None:

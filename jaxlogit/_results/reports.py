@@ -57,10 +57,15 @@ def marginal_effects(fit: "Fit", found: Effects, level: float, quantile: float) 
     return Estimates(found.names, float(level), columns, "effect", heading, notes, refusal)
 
 
+def penalty_words(alpha: float, l1_ratio: float) -> str:
+    kind = {0.0: "ridge", 1.0: "lasso"}.get(l1_ratio, f"elastic net with l1_ratio {l1_ratio:g} and")
+    return f", {kind} alpha {alpha:g}" if alpha else ""
+
+
 def _heading(fit: "Fit") -> list[str]:
     status = f"{fit.separation} separation" if fit.status == "separated" else fit.status
     likelihood = "supremum of the log-likelihood" if fit.status == "separated" else "log-likelihood"
-    penalty = ", Firth's penalty" if fit.firth else f", ridge alpha {fit.alpha:g}" if fit.alpha else ""
+    penalty = ", Firth's penalty" if fit.firth else penalty_words(fit.alpha, fit.l1_ratio)
     dropped = f" ({fit.dropped_rows:,} dropped for missing values)" if fit.dropped_rows else ""
     return [
         f"Logistic regression of {fit._headline()} against {fit.classes[0]!r}",

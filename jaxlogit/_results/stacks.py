@@ -1,27 +1,20 @@
 """The results of `fit_many` and `Fit.bootstrap`: a row for each fit."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from jaxlogit._data.labels import Classes
 from jaxlogit._data.options import real_number
 from jaxlogit._errors import SeparationWarning, warn_caller
-from jaxlogit._results.state import current, stamped
+from jaxlogit._results.state import Stored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Stack:
+class _Stack(Stored):
     names: list[str]
     params: np.ndarray
     status: np.ndarray  # "converged", "separated" or "failed"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return stamped({field.name: getattr(self, field.name) for field in fields(self)})
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(current(state))
 
     @property
     def separated(self) -> int:

@@ -1,4 +1,4 @@
-"""What a pickle of a `Fit` or `Training` holds: versioned plain data and arrays, and never the rows.
+"""What a pickle of a result holds: versioned plain data and arrays, and never the rows.
 
 Users keep these files, so a change to the stored keys needs a new version and a migration here.
 """
@@ -18,3 +18,13 @@ def current(state: dict[str, Any]) -> dict[str, Any]:
     if fields.pop("version") > VERSION:
         raise ValueError("This model was saved by a newer jaxlogit. Upgrade to open it.")
     return fields
+
+
+class Stored:
+    """For a dataclass whose fields are all plain data."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped({name: getattr(self, name) for name in getattr(self, "__dataclass_fields__", ())})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(current(state))

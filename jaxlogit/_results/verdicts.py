@@ -1,6 +1,6 @@
 """The wording of what a fit found wrong with the data, for warnings and summaries."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -23,14 +23,17 @@ def collinearity_note(names: Sequence[str], collinear: dict[int, list[int]]) -> 
     )
 
 
-def separation_note(names: Sequence[str], params: np.ndarray, kind: str, collinear: dict[int, list[int]]) -> str:
+def separation_note(
+    names: Sequence[str], params: np.ndarray, kind: str, collinear: Collection[int], firth: bool = True
+) -> str:
     diverging = [entry for entry in np.flatnonzero(~np.isfinite(params)).tolist() if entry not in collinear]
     limits = [
         f"{names[at]!r} ({'sign not settled' if np.isnan(params[at]) else f'{params[at]:+}'})" for at in diverging
     ]
     opening = "Complete separation: every row is" if kind == "complete" else "Quasi-complete separation: some rows are"
+    remedy = "For finite estimates with tests, pass firth=True; or" if firth else "For finite coefficients,"
     return (
         f"{opening} predicted perfectly, so there is no finite estimate for {_listed(limits)}. Predictions still "
-        "work. For finite estimates with tests, pass firth=True; or add a ridge (alpha > 0), or drop or merge the "
+        f"work. {remedy} add a ridge (alpha > 0), or drop or merge the "
         "columns that separate."
     )

@@ -12,6 +12,7 @@ from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.kernels import Hessian
 from jaxlogit._sweep.objective import Objective
 
+MOST_COLUMNS = 10_000  # for a dense Hessian
 # A Hessian loses as many digits as its largest variance inflation factor has.
 MOST_INFLATION = 1e8
 MOST_INFLATION_IN_FLOAT32 = 500

@@ -123,9 +123,9 @@ class Tile(NamedTuple):
 
 
 @functools.partial(jax.jit, static_argnames="axes")
-def solve_tile(tile: Tile, start: Array, free: Array, rounding: Array, settings: Array, axes: Tile) -> Array:
+def solve_tile(tile: Tile, start: Array, free: Array, rounding: Array, alpha: Any, accuracy: Any, axes: Tile) -> Array:
     """A row for each fit: whether it is proved, its plain loss, its params, and their standard errors."""
-    return jax.vmap(lambda rows: _solve_one(rows, start, free, rounding, *settings), in_axes=(axes,))(tile)
+    return jax.vmap(lambda rows: _solve_one(rows, start, free, rounding, alpha, accuracy), in_axes=(axes,))(tile)
 
 
 def _solve_one(tile: Tile, start: Array, free: Array, rounding: Array, alpha: Array, accuracy: Array) -> Array:

@@ -1,7 +1,7 @@
 """A dataset as compiled code sees it: blocks of rows, centred in float64 as they are read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxlogit._data.dataset import Dataset
-from jaxlogit._data.features import Features
+from jaxlogit._data.features import Features, is_sparse
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, is_host, require_memory
 from jaxlogit._sweep.windows import Layout, Windows, aligned_zeros, lend, lendable
@@ -30,8 +30,9 @@ class Block(NamedTuple):
     offset: Array
 
     def times(self, point: Array) -> Array:
-        slopes = point[1:] * self.factor
-        return point[0] + (slopes @ self.cells if self.transposed else self.cells @ slopes)
+        """Margins without the offset: a column of them for each column of `point`, if it is a matrix."""
+        slopes = point[1:].T * self.factor
+        return point[0] + ((slopes @ self.cells).T if self.transposed else self.cells @ slopes.T)
 
     def columns(self, sizes: Array) -> Array:
         """The transposed design, the intercept's ones first, with each row multiplied by its entry of `sizes`."""
@@ -119,17 +120,17 @@ def _slices(window: Array, starts: Array, size: int) -> Array:
 
 def is_small(data: Dataset) -> bool:
     """Small data is copied and padded, so that all its shapes and options share a few programs."""
-    return data.features.rows <= SMALL_ROWS and data.features.matrix.size <= SMALL_CELLS
+    return data.features.rows <= SMALL_ROWS and data.features.rows * data.features.width <= SMALL_CELLS
 
 
 def as_laid_out(data: Dataset, device: Device) -> Dataset:
     """`data` with its own X wherever `lay_out` would copy, so that scans and passes always see the same cells."""
     matrix = data.features.matrix
-    if is_small(data):
-        matrix = np.array(matrix)
-    else:
+    if is_small(data) or (is_sparse(matrix) and not matrix.shape[1]):
+        matrix = matrix.toarray() if is_sparse(matrix) else np.array(matrix)
+    elif not is_sparse(matrix):
         matrix = lendable(np.asarray(matrix)) if is_host(device) else _moved(matrix, device)
-    return replace(data, features=Features(matrix, data.features.columns, data.features.dtypes))
+    return data.with_features(Features(matrix, data.features.columns, data.features.dtypes))
 
 
 def _moved(matrix: Any, device: Device) -> Array:

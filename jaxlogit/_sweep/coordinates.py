@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from jaxlogit._data.dataset import Dataset
-from jaxlogit._data.features import Features
+from jaxlogit._data.features import Features, is_sparse
 from jaxlogit._sweep.scans import require_finite, scan
 
-PROBE_ROWS = 63
+PROBE_ROWS, MOST_PROBED = 63, 10_000
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,14 @@ class Coordinates:
     @classmethod
     def suited_to(cls, data: Dataset, intercept: bool) -> "Coordinates":
         """Rough values from a few rows. A median ignores outliers, and keeps a 0/1 column exact."""
+        if is_sparse(data.features.matrix) and data.features.width > MOST_PROBED:
+            return cls.unchanged(data.features.width)
         if data.weights is None:
             chosen = spread(data.features.rows, PROBE_ROWS)
         else:
             live = np.flatnonzero(data.weights)
             chosen = live[spread(len(live), PROBE_ROWS)]
-        probe = np.sort(np.asarray(data.features.matrix[chosen], dtype=np.float64), axis=0)
+        probe = np.sort(np.asarray(data.features.cells(chosen)), axis=0)
         if not np.isfinite(probe).all():
             require_finite(data.features)
         centre = probe[len(probe) // 2] if intercept else np.zeros(probe.shape[1])

@@ -7,13 +7,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxlogit._data.features import on_accelerator
+from jaxlogit._data.features import is_sparse, on_accelerator
 
 Device = Any  # jax.Device, which is not usable as an annotation
 
 
 def choose_device(device: Any, data: Any = None) -> Device:
     """The device asked for, else the one that holds `data`, else JAX's default."""
+    if is_sparse(data):
+        if device is not None and not is_host(choose_device(device)):
+            raise ValueError(f"device is {device!r}, but a sparse X is fitted on the CPU. Drop device.")
+        device = device or "cpu"
     resident = isinstance(data, jax.Array) and not isinstance(data, jax.core.Tracer)
     if device is None and resident and (data.committed or on_accelerator(data)):
         return min(data.sharding.addressable_devices, key=lambda holder: holder.id)

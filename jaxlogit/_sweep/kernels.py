@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxlogit._likelihood.loss import ridge_penalty, row_curvature, row_jeffreys, row_loss
+from jaxlogit._likelihood.loss import any_row_loss, ridge_penalty, row_curvature, row_jeffreys
 from jaxlogit._sweep.blocks import Block, Blocks
 
 
@@ -46,12 +46,12 @@ def over_blocks(
 
 
 def margins(point: Array, rows: Block) -> Array:
-    margin = rows.times(point) + rows.offset
-    return jnp.where(rows.weights > 0, margin, 0)  # or 0 * inf would spoil the sums
+    margin = rows.times(point).T + rows.offset
+    return jnp.where(rows.weights > 0, margin, 0).T  # or 0 * inf would spoil the sums
 
 
 def loss(point: Array, rows: Block) -> Array:
-    return jnp.sum(rows.weights * row_loss(margins(point, rows), rows.target))
+    return jnp.sum(rows.weights * any_row_loss(margins(point, rows), rows.target))
 
 
 def loss_and_gradient(point: Array, rows: Block) -> Sums:
@@ -62,6 +62,11 @@ def loss_and_gradient(point: Array, rows: Block) -> Sums:
 def with_penalty(sums: Sums, point: Array, strength: Array) -> Sums:
     penalty, gradient = jax.value_and_grad(ridge_penalty)(point, strength)
     return Sums(sums.loss + penalty, sums.gradient + gradient)
+
+
+def plus_ridge(sums: Sums, point: np.ndarray, strength: np.ndarray) -> Sums:
+    """`with_penalty` between passes."""
+    return Sums(*map(np.asarray, jax.jit(with_penalty)(sums, point, strength))) if strength.any() else sums
 
 
 def hessian(point: Array, rows: Block, floor: Any = 0.0, basis: Array | None = None) -> Hessian:

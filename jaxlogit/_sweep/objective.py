@@ -18,6 +18,7 @@ from jaxlogit._sweep.blocks import Blocks, block_rows, is_small, lay_out
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, is_host
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
+from jaxlogit._sweep.products import Products
 from jaxlogit._sweep.scans import CACHE_CELLS, DEVICE_CELLS, require_finite, scan
 from jaxlogit._sweep.threads import CORES, ROW_WORK, Span, once_in_background, run_tasks, split_blocks
 
@@ -29,9 +30,9 @@ class RoughSums(Sums):
     """Sums from a pass in float32: good enough to steer by, but never to prove anything."""
 
 
-def ridge_strength(coordinates: Coordinates, total_weight: float, alpha: float) -> np.ndarray:
+def ridge_strength(coordinates: Coordinates, total_weight: float, alpha: Any) -> np.ndarray:
     strength = np.zeros(len(coordinates.scale) + 1)
-    if alpha:
+    if np.any(alpha):
         strength[1:] = total_weight * alpha / coordinates.scale / coordinates.scale
     return strength
 
@@ -42,15 +43,17 @@ class Objective:
     With `stride`, a pass reads every stride-th block and scales its sums up to the whole data.
     """
 
-    def __init__(
-        self, data: Dataset, coordinates: Coordinates, alpha: float, device: Device, first_id: int = 0
-    ) -> None:
+    def __init__(self, data: Dataset, coordinates: Coordinates, alpha: Any, device: Device, first_id: int = 0) -> None:
         self.data, self.coordinates, self.device, self.first_id = data, coordinates, device, first_id
         self.rows, self.live_rows, self.small = data.features.rows, data.live_rows(), is_small(data)
-        self.blocks = lay_out(data, coordinates, device)
         self.class_weights = data.class_weights()
         self.total_weight = sum(self.class_weights)
         self.strength = ridge_strength(coordinates, self.total_weight, alpha)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        data, device = self.data, self.device
+        self.blocks = lay_out(data, self.coordinates, device)
         if is_host(device):
             runs = 4 if self.blocks.layout == "columns" else 1  # short runs of a column read slowly
             self.gradient_rows = block_rows(data, CACHE_CELLS * runs, 8 * runs, 1024 * runs)
@@ -64,6 +67,10 @@ class Objective:
     def tally(self) -> Tally:
         return Tally.of(self.data)
 
+    @functools.cached_property
+    def products(self) -> Products:
+        return Products(self.data.features.matrix, self.coordinates, self.device)
+
     def over_parts(self, work: Callable[["Objective"], Any], merge: Callable[[Any, Any], Any]) -> Any:
         """`work` on each part of the data that is in memory together, merged. Here there is one."""
         return work(self)
@@ -71,7 +78,7 @@ class Objective:
     def keeping(self, keep: Callable[["Objective"], np.ndarray]) -> "Objective":
         """The plain loss of the rows that `keep` marks in each part."""
         data = replace(self.data, weights=self.data.weights_or_ones() * keep(self))
-        return Objective(data, self.coordinates, 0.0, self.device, self.first_id)
+        return type(self)(data, self.coordinates, 0.0, self.device, self.first_id)
 
     def compile_ahead(self, dtypes: Iterable[Any]) -> None:
         """Compile the passes in another thread. One compilation leaves cores idle, and a first fit needs several."""
@@ -109,6 +116,14 @@ class Objective:
         strength = (self.strength + prior) / (factor * len(spans))
         total = factor * self._pass(lambda span: _sums(self.blocks, span, point, strength, size, dtype), spans)
         return (Sums if dtype == np.float64 else RoughSums)(total[0], total[1:])
+
+    def plain_sums(self, point: np.ndarray) -> Sums:
+        """Without the ridge. `point` may have a column for each of several classes."""
+        if point.ndim == 1 and not self.strength.any():
+            return self.sums(point)
+        size = self.gradient_rows
+        spans = self._spans(size, 1)
+        return self._pass(lambda span: _total(kernels.loss_and_gradient, self.blocks, span, point, (), size), spans)
 
     def hessian(
         self,

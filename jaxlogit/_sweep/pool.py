@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxlogit._data.dataset import Dataset
@@ -124,7 +123,10 @@ class Pool(Objective):
 
     def sums(self, point: np.ndarray, stride: int = 1, prior: Any = 0.0, dtype: Any = np.float64) -> Sums:
         sums = self.over_parts(lambda part: part.sums(point), kernels.merge)
-        return Sums(*map(np.asarray, jax.jit(kernels.with_penalty)(sums, point, self.strength + prior)))
+        return kernels.plus_ridge(sums, point, self.strength + prior)
+
+    def plain_sums(self, point: np.ndarray) -> Sums:
+        return self.over_parts(lambda part: part.plain_sums(point), kernels.merge)
 
     def _loss_hessian(self, point: np.ndarray, stride: int, floor: float, basis: Any, dtype: Any) -> Hessian:
         return self.over_parts(lambda part: part._loss_hessian(point, 1, floor, basis, np.float64), kernels.merge)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxlogit._data.features import Features
+from jaxlogit._data.features import Features, is_sparse
 from jaxlogit._data.values import missing_error
 from jaxlogit._sweep.devices import choose_device, computing_on
 from jaxlogit._sweep.threads import run_tasks
@@ -18,22 +18,28 @@ TASK_CELLS = 1 << 21
 
 
 def scan(
-    features: Features, work: Callable[[Any, slice], Any], size: int = 0, stride: int = 1, order: Any = None
+    features: Features,
+    work: Callable[[Any, slice], Any],
+    size: int = 0,
+    stride: int = 1,
+    order: Any = None,
+    blocks_a_task: int = 0,
 ) -> Iterator[Any]:
     """Yield `work(cells, rows)` for every stride-th block of `size` rows: in order, or of the rows in `order`.
 
     The cells are float64, live where X does, and must not be changed.
     """
     matrix, width = features.matrix, max(features.width, 1)
-    size = size or max((CACHE_CELLS if isinstance(matrix, np.ndarray) else DEVICE_CELLS) // width, 64)
+    cells = TASK_CELLS // 4 if is_sparse(matrix) else CACHE_CELLS if isinstance(matrix, np.ndarray) else DEVICE_CELLS
+    size = size or max(cells // width, 64)
     starts = range(stride // 2 * size, max(features.rows, 1), stride * size)
-    step = max(TASK_CELLS // (size * width), 1)
+    step = blocks_a_task or max(TASK_CELLS // (size * width), 1)
 
     def task(first: int) -> list[Any]:
         with np.errstate(invalid="ignore", over="ignore"):
             parts = (slice(start, start + size) for start in starts[first : first + step])
             picks = parts if order is None else (order[rows] for rows in parts)
-            return [work(matrix[rows].astype(np.float64, copy=False), rows) for rows in picks]
+            return [work(features.cells(rows), rows) for rows in picks]
 
     for results in run_tasks(task, range(0, len(starts), step), choose_device(None, matrix)):
         yield from results
@@ -48,6 +54,8 @@ def require_finite(features: Features) -> None:
         row, column = np.argwhere(~np.isfinite(cells))[0].tolist()
         return missing_error(features.place(column), rows.start + row, float(cells[row, column]))
 
+    if is_sparse(features.matrix):  # checked when it was read
+        return
     for error in filter(None, scan(features, first_fault)):
         raise error
 
@@ -66,14 +74,18 @@ def _result_dtype(matrix: Any) -> Any:
 @jax.jit
 def _margins(matrix: Any, coef: Any, shift: Any) -> Any:
     """Written as a sum, which fuses with the cast; a product would copy X as float64. Shards stay where they are."""
-    return (jnp.sum(matrix * coef, axis=1) + shift).astype(_result_dtype(matrix))
+    return (jnp.sum(jnp.expand_dims(matrix, range(2, 1 + coef.ndim)) * coef, axis=1) + shift).astype(
+        _result_dtype(matrix)
+    )
 
 
 def linear_predictor(features: Features, coef: np.ndarray, shift: Any) -> Any:
     """X @ coef + shift, with X checked on the way. For X on an accelerator it stays there, in X's dtype."""
     matrix = features.matrix
+    if is_sparse(matrix):
+        return matrix @ coef + shift
     if isinstance(matrix, np.ndarray):
-        result: Any = np.empty(features.rows)
+        result: Any = np.empty((features.rows, *coef.shape[1:]))
         with np.errstate(invalid="ignore", over="ignore"):
             if matrix.dtype == np.float64 and matrix.flags.forc:
                 np.matmul(matrix, coef, out=result)

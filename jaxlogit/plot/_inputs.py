@@ -56,7 +56,7 @@ class Inputs:
 
     def _column(self, position: int, which: Any) -> np.ndarray:
         if self.frame is None:
-            return np.asarray(self.rows.features.matrix[which, position])
+            return self.rows.features.column(position, which)
         return self.frame[self.names[position]][which].to_numpy()
 
     def _held(self, varied: dict[int, np.ndarray], at: Any) -> tuple[dict[int, Any], float | None]:

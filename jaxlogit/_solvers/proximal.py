@@ -1,0 +1,201 @@
+"""Proximal Newton: for a lasso, for several classes, and for more columns than a dense Hessian suits.
+
+Each step minimises a quadratic model of the loss plus the penalty itself, which gives exact zeros.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxlogit._data.features import is_sparse
+from jaxlogit._solvers import line_search
+from jaxlogit._solvers.curvature import MOST_COLUMNS
+from jaxlogit._solvers.line_search import Search
+from jaxlogit._solvers.proof import EPSILON
+from jaxlogit._solvers.quadratics import Matrix, Operator, gram_rows, loss_hessian
+from jaxlogit._sweep import kernels
+from jaxlogit._sweep.kernels import Sums
+from jaxlogit._sweep.objective import Objective
+
+DENSE_ENTRIES, SPARSE_ENTRIES = 1500, 100  # beyond these, products are tried first
+ROWS_AN_ENTRY, LEAST_SAMPLE = 15, 8000
+MOST_BACKTRACKS, MOST_PIVOTS = 60, 200
+
+
+class Penalties(NamedTuple):
+    """The strengths for each entry of a flattened point."""
+
+    ridge: np.ndarray
+    lasso: np.ndarray
+
+    def at(self, point: np.ndarray) -> float:
+        return float((self.ridge * point / 2 + self.lasso * np.sign(point)) @ point)
+
+
+class Reached(NamedTuple):
+    point: np.ndarray  # flattened
+    sums: Sums  # of the plain loss, to second order if the last step was too short to be worth a pass
+    steps: int
+    converged: bool
+
+
+@dataclass
+class Proximal:
+    """One solver can be run again with other penalties, and keeps the curvature that it has measured."""
+
+    objective: Objective  # without a ridge
+    classes: int  # the columns of a point; 1 for a binary model
+    free: np.ndarray
+    tolerance: float
+    max_iterations: int
+    on_pass: Callable[[int], None]
+    holds_matrix: bool = False
+    finer: int = 1  # how much more than the usual sample the Hessian has proved to need
+    _model: Any = None
+
+    def shaped(self, point: np.ndarray) -> np.ndarray:
+        return point if self.classes == 1 else point.reshape(-1, self.classes)
+
+    def sums(self, point: np.ndarray) -> Sums:
+        self.on_pass(1)
+        loss, gradient = self.objective.plain_sums(self.shaped(point))
+        return Sums(loss, gradient.ravel())
+
+    def run(self, point: np.ndarray, penalties: Penalties, sums: Sums | None = None) -> Reached:
+        sums, last, first, renew = sums or self.sums(point), np.inf, None, False
+        for steps in range(self.max_iterations + 1):
+            gradient = kernels.plus_ridge(sums, point, penalties.ridge).gradient
+            entries, complete = self._working_set(point, gradient, penalties.lasso)
+            if not len(entries):
+                return Reached(point, sums, steps, True)
+            fresh = renew or not self._covers(entries)
+            model = self._model = self.measure(point, entries) if fresh else self._model
+            entries, model.strength = model.entries, penalties.ridge[model.entries]
+            floor = 8 * EPSILON * np.sqrt(np.abs(model.diagonal)) @ (np.abs(point[entries]) + 1e-3)
+            goal = max(self.tolerance / (3 * model.stride**0.5), floor)
+            looseness = 0.3 if first is None else float(np.clip(max(last / first, goal / last / 3), 0.02, 0.3))
+            arguments = point[entries], gradient[entries], penalties.lasso[entries], goal, looseness
+            direction = np.zeros(len(point))
+            direction[entries] = minimise_model(model, *arguments) - point[entries]
+            slope = gradient @ direction + penalties.lasso @ (np.abs(point + direction) - np.abs(point))
+            decrement = np.sqrt(abs(_promised(point, gradient, direction, penalties.lasso)))
+            if decrement <= goal and complete and not getattr(model, "stalled", False):
+                return Reached(
+                    point + direction, Sums(sums.loss + sums.gradient @ direction, sums.gradient), steps, True
+                )
+            if steps == self.max_iterations:
+                break
+            moved = self._search(Search(point, sums.loss + penalties.at(point), slope, direction, 1.0), penalties)
+            slow = moved is None or moved[2] < 1 or decrement > last / 3
+            if getattr(model, "stalled", False) and len(entries) <= MOST_COLUMNS + 1:
+                self.holds_matrix = True
+            elif moved is None and fresh and model.stride == 1:
+                break
+            if slow and fresh and model.stride > 1 and (moved is None or moved[2] < 0.1 or decrement < 1):
+                self.finer *= 4
+            renew = isinstance(model, Operator) or (slow and not self._learns(model, fresh, decrement / last, moved))
+            if moved:
+                if (
+                    isinstance(model, Matrix)
+                    and not renew
+                    and len(entries) ** 2 < 8 * self.objective.rows * self.classes
+                ):
+                    model.learn((moved[0] - point)[entries], (moved[1].gradient - sums.gradient)[entries])
+                point, sums = moved[:2]
+            last, first = decrement, first or decrement
+        return Reached(point, sums, steps, False)
+
+    def _learns(self, model: Matrix, fresh: bool, rate: float, moved: Any) -> bool:
+        """Whether a slow step is better left to BFGS, because a new matrix would cost many passes."""
+        cost = len(model.entries) ** 2 / (model.stride * 8 * len(self.free))
+        return moved is not None and moved[2] == 1 and cost > 2 and (fresh or rate < 0.55)
+
+    def _working_set(self, point: np.ndarray, gradient: np.ndarray, lasso: np.ndarray) -> tuple[np.ndarray, bool]:
+        """The entries that are not held at zero, and the zeros that most break their optimality conditions."""
+        active = self.free & ((point != 0) | (lasso == 0))
+        pull = np.where(self.free & ~active, np.abs(gradient) / np.where(lasso > 0, lasso, 1), 0)
+        breaking, most = np.flatnonzero(pull > 1), max(50, int(active.sum()))
+        active[np.argpartition(-pull, most)[:most] if len(breaking) > most else breaking] = True
+        return np.flatnonzero(active), len(breaking) <= most
+
+    def _covers(self, entries: np.ndarray) -> bool:
+        return isinstance(self._model, Matrix) and bool(np.isin(entries, self._model.entries, assume_unique=True).all())
+
+    def measure(self, point: np.ndarray, entries: np.ndarray, *, whole: bool = False) -> Any:
+        objective, shaped = self.objective, self.shaped(point)
+        sparse = is_sparse(objective.data.features.matrix)
+        most = SPARSE_ENTRIES * (len(shaped) <= DENSE_ENTRIES) if sparse else DENSE_ENTRIES
+        if len(entries) > most and not self.holds_matrix and objective.data.features.rows == objective.rows:
+            model = Operator(objective.data, objective.products, shaped, entries)
+            if isinstance(self._model, Operator) and self._model.age < 2:  # moments cost two products
+                model.moments, model.age = self._model.moments, self._model.age + 1
+            return model
+        if np.count_nonzero(self.free) <= min(4 * len(entries) + 100, 600):  # so that the next zero to move is covered
+            entries = np.flatnonzero(self.free)
+        sample = self.finer * max(ROWS_AN_ENTRY * len(entries), LEAST_SAMPLE, 2 * gram_rows(len(self.free)))
+        stride = 1 if whole or objective.data.features.rows < objective.rows else max(objective.live_rows // sample, 1)
+        return Matrix(
+            objective.over_parts(lambda part: loss_hessian(part, shaped, entries, stride), np.add), entries, stride
+        )
+
+    def _search(self, search: Search, penalties: Penalties) -> tuple[np.ndarray, Sums, float] | None:
+        search = search._replace(length=np.minimum(1, 4 * search.loss / max(-search.slope, 1e-300)))
+        for _ in range(MOST_BACKTRACKS):
+            sums = self.sums(trial := search.trial)
+            signs = np.where(trial == 0, -np.sign(search.direction), np.sign(trial))
+            whole = Sums(
+                sums.loss + penalties.at(trial), sums.gradient + penalties.ridge * trial + penalties.lasso * signs
+            )
+            if line_search.accepts(search, whole):
+                return trial, sums, float(search.length)
+            search = line_search.shorten(search, whole)
+        return None
+
+
+def _promised(point: np.ndarray, gradient: np.ndarray, direction: np.ndarray, lasso: np.ndarray) -> float:
+    """The step's first-order gain, which bounds direction' H direction. Its terms cancel entry by entry."""
+    ahead = point + direction
+    signs = np.sign(np.where(point == 0, ahead, point))
+    crossed = np.where(ahead * signs < 0, 2 * np.abs(ahead), 0)
+    return float((gradient + lasso * signs) @ direction + lasso @ crossed)
+
+
+def minimise_model(
+    model: Any, start: np.ndarray, gradient: np.ndarray, lasso: np.ndarray, goal: float, looseness: float
+) -> np.ndarray:
+    """The least of the quadratic plus the lasso, by Newton steps that keep each entry's sign or make it zero."""
+    if not lasso.any():
+        return start + model.solve(np.ones(len(start), dtype=bool), -gradient, looseness)
+    point, exact, settled = start, isinstance(model, Matrix), False
+    for _ in range(MOST_PIVOTS if exact else 1):
+        excess = np.where(point == 0, np.abs(gradient) - lasso, 0)
+        entering = (excess > 0) & (excess > 1e-3 * goal * np.sqrt(np.abs(model.diagonal)))
+        if settled and not entering.any():
+            break
+        signs, subset = np.where(entering, -np.sign(gradient), np.sign(point)), (point != 0) | (lasso == 0) | entering
+        pulls = gradient + lasso * signs
+        while subset.any():
+            step = model.solve(subset, -pulls, looseness)
+            refused = entering & subset & (step * signs < 0) & (lasso > 0)
+            if not (exact and refused.any()):
+                break
+            subset = subset & ~refused
+        else:
+            break
+        step[refused] = 0
+        crossing = (lasso > 0) & ((point + step) * signs < 0)
+        stops = np.where(crossing, -point / np.where(crossing, step, 1), np.inf)
+        first = min(stops.min(), 1.0)
+        for length in [*(4.0**-power for power in range(4) if 4.0**-power > first), first]:
+            ahead = np.where(stops <= length, 0, point + length * step)
+            if length == first and not exact:
+                return ahead
+            change = model.times(ahead - point)
+            if (pulls + change / 2) @ (ahead - point) < 0:
+                break
+        if settled and not (entering & subset).any():
+            break
+        point, gradient, settled = ahead, gradient + change, not crossing.any()
+    return point
