@@ -67,7 +67,7 @@ def paths():
     for rows, columns, kind in [(100_000, 100, "iid"), (100_000, 100, "messy"), (1000, 5000, "iid")]:
         X, y = generate(rows, columns, kind)
         path, first, warm = clock(lambda X=X, y=y: jl.fit_path(X, y))
-        model = GeneralizedLinearRegressor(family="binomial", l1_ratio=1, alpha=path.alphas, alpha_search=True)
+        model = GeneralizedLinearRegressor(family="binomial", l1_ratio=1, alpha=path.alphas.tolist(), alpha_search=True)
         seconds = timed(lambda X=X, y=y, model=model: model.fit(X, y))[1]
         theirs = np.c_[model.intercept_path_, model.coef_path_]
         print_row(

@@ -52,7 +52,7 @@ def test_weights_labels_collinearity_and_saving():
 def test_two_classes_are_fit():
     two, binary = jl.fit_multinomial(T_X, T_Y), jl.fit(T_X, T_Y)
     assert_allclose([two.params[0], two.std_errors[0]], [binary.params, binary.std_errors], 1e-7)
-    with pytest.raises(ValueError, match="0, 1, 2.*fit_multinomial"):
+    with pytest.raises(ValueError, match=r"0, 1, 2.*fit_multinomial"):
         jl.fit(T_X, np.arange(8) % 3)
     for y, message in [(T_X / 2, "fractions"), (0 * T_Y, "one class")]:
         with pytest.raises(ValueError, match=message):

@@ -46,7 +46,7 @@ def test_awkward_columns():
     assert not extra.coef[4:].any()
     separated = jl.fit(X, X[:, 0] > 0, alpha=1e-7, l1_ratio=1)
     assert penalised_distance(X, X[:, 0] > 0, separated.params, 1e-7, 1) < 1e-7
-    with pytest.raises(ValueError, match="penalty_factors leaves .*'x0'"):
+    with pytest.raises(ValueError, match=r"penalty_factors leaves .*'x0'"):
         jl.fit(X, X[:, 0] > 0, alpha=0.1, penalty_factors=[0, 1, 1])
 
 

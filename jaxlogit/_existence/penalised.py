@@ -71,6 +71,7 @@ class Penalised:
     def path(self, alphas: Any) -> Iterator[Reached]:
         """`alphas` fall. A long drop is taken in rough steps, since a lasso's many changes of sign are slow at once."""
         above, reached, pending = self.largest_alpha(self.unit.lasso), self.start, list(alphas)
+        self.solver.finer = max(self.solver.finer, len(pending) // 4)  # many fits repay a better Hessian
         while pending:
             if rungs := self._rungs(above, pending[0]):
                 *_, reached = follow(replace(self.solver, tolerance=1.0), reached, self.unit, rungs)

@@ -46,7 +46,8 @@ def _screened(solver: Proximal, point: np.ndarray, penalties: Penalties, likely:
         if sparse:
             cells, coordinates = features.matrix[:, columns], Coordinates(centre[columns], scale[columns])
         else:
-            cells = np.asarray(features.matrix.take(columns, axis=1)) - centre[columns]
+            cells = np.require(features.matrix[:, columns], np.float64, "W")
+            cells -= centre[columns]
             coordinates = Coordinates(np.zeros(len(columns)), scale[columns])
         data = objective.data.with_features(Features(cells, None, [cells.dtype]))
         entries = (np.r_[0, columns + 1][:, None] * solver.classes + np.arange(solver.classes)).ravel()

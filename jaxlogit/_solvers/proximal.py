@@ -54,6 +54,7 @@ class Proximal:
     holds_matrix: bool = False
     finer: int = 1  # how much more than the usual sample the Hessian has proved to need
     _model: Any = None
+    _lost: int = 0  # steps, beyond two a run, since the model was measured
 
     def shaped(self, point: np.ndarray) -> np.ndarray:
         return point if self.classes == 1 else point.reshape(-1, self.classes)
@@ -64,7 +65,8 @@ class Proximal:
         return Sums(loss, gradient.ravel())
 
     def run(self, point: np.ndarray, penalties: Penalties, sums: Sums | None = None) -> Reached:
-        sums, last, first, renew = sums or self.sums(point), np.inf, None, False
+        sums, last, first = sums or self.sums(point), np.inf, None
+        renew = self._model is not None and self._lost > self._cost(self._model)
         for steps in range(self.max_iterations + 1):
             gradient = kernels.plus_ridge(sums, point, penalties.ridge).gradient
             entries, complete = self._working_set(point, gradient, penalties.lasso)
@@ -72,9 +74,10 @@ class Proximal:
                 return Reached(point, sums, steps, True)
             fresh = renew or not self._covers(entries)
             model = self._model = self.measure(point, entries) if fresh else self._model
+            self._lost = 0 if fresh else self._lost + (steps > 1)
             entries, model.strength = model.entries, penalties.ridge[model.entries]
             floor = 8 * EPSILON * np.sqrt(np.abs(model.diagonal)) @ (np.abs(point[entries]) + 1e-3)
-            goal = max(self.tolerance / (3 * model.stride**0.5), floor)
+            goal = max(self.tolerance / (2 * model.stride**0.5), floor)
             looseness = 0.3 if first is None else float(np.clip(max(last / first, goal / last / 3), 0.02, 0.3))
             arguments = point[entries], gradient[entries], penalties.lasso[entries], goal, looseness
             direction = np.zeros(len(point))
@@ -107,10 +110,13 @@ class Proximal:
             last, first = decrement, first or decrement
         return Reached(point, sums, steps, False)
 
+    def _cost(self, model: Matrix) -> float:
+        """Of measuring it again, in passes."""
+        return len(model.entries) ** 2 / (model.stride * 8 * len(self.free))
+
     def _learns(self, model: Matrix, fresh: bool, rate: float, moved: Any) -> bool:
         """Whether a slow step is better left to BFGS, because a new matrix would cost many passes."""
-        cost = len(model.entries) ** 2 / (model.stride * 8 * len(self.free))
-        return moved is not None and moved[2] == 1 and cost > 2 and (fresh or rate < 0.55)
+        return moved is not None and moved[2] == 1 and self._cost(model) > 2 and (fresh or rate < 0.55)
 
     def _working_set(self, point: np.ndarray, gradient: np.ndarray, lasso: np.ndarray) -> tuple[np.ndarray, bool]:
         """The entries that are not held at zero, and the zeros that most break their optimality conditions."""
@@ -132,7 +138,7 @@ class Proximal:
             if isinstance(self._model, Operator) and self._model.age < 2:  # moments cost two products
                 model.moments, model.age = self._model.moments, self._model.age + 1
             return model
-        if np.count_nonzero(self.free) <= min(4 * len(entries) + 100, 600):  # so that the next zero to move is covered
+        if np.count_nonzero(self.free) <= max(min(4 * len(entries) + 100, 600), 1.3 * len(entries)):  # so that the next zero to move is covered
             entries = np.flatnonzero(self.free)
         sample = self.finer * max(ROWS_AN_ENTRY * len(entries), LEAST_SAMPLE, 2 * gram_rows(len(self.free)))
         stride = 1 if whole or objective.data.features.rows < objective.rows else max(objective.live_rows // sample, 1)

@@ -34,7 +34,7 @@ def _row_curvatures(margins: np.ndarray, data: Dataset, rows: Any) -> tuple[np.n
 
 
 def gram_rows(width: int) -> int:
-    return max(GRAM_CELLS // width, 256)
+    return max(GRAM_CELLS // width, 512)
 
 
 def loss_hessian(part: Objective, point: np.ndarray, entries: np.ndarray, stride: int) -> np.ndarray:
@@ -50,7 +50,7 @@ def loss_hessian(part: Objective, point: np.ndarray, entries: np.ndarray, stride
         design = np.ones((len(used), len(cells)))
         design[1:] = cells.T if len(used) == len(point) else cells.T[used[1:] - 1]
         design[1:] -= coordinates.centre[used[1:] - 1, None]
-        design = design[position[1:]]
+        design = design if len(used) == len(entries) and shared is None else design[position[1:]]
         if shared is None:
             design *= np.sqrt(own.T)
             return design @ design.T, data.weights_or_ones()[rows].sum()
@@ -67,7 +67,9 @@ def loss_hessian(part: Objective, point: np.ndarray, entries: np.ndarray, stride
     for block, block_weight in scan(data.features, work, size, stride, blocks_a_task=1):
         matrix, weight = np.add(matrix, block, out=matrix), weight + block_weight
     factor = np.r_[1, 1 / coordinates.scale][columns]
-    return matrix * np.outer(factor * (part.total_weight / weight if weight else 1.0), factor)
+    matrix *= factor * (part.total_weight / weight if weight else 1.0)
+    matrix *= factor[:, None]
+    return matrix
 
 
 class Matrix:
