@@ -47,9 +47,10 @@ assert not {"pandas", "polars", "sklearn", "matplotlib", "scipy.optimize"} & set
 
 def test_the_reference_covers_every_public_name():
     reference = (ROOT / "docs/reference.md").read_text("utf-8")
-    members = {
-        name for result in (jl.fit([0, 1], [0.2, 0.7]), jl.check_gradient([0], [1], [1])) for name in dir(result)
-    }
+    x, y = [0, 0, 1, 1, 1], [0, 1, 0, 1, 1]
+    results = [jl.fit(x, y), jl.check_gradient([0], x, y), jl.fit_many(x, [y]), jl.fit_multinomial(x, y)]
+    results.append(jl.fit_path(x, y, alphas=2))
+    members = {name for result in results for name in dir(result)}
     names = [*jl.__all__, *(name for name in members if not name.startswith("_"))]
     assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", reference)] == []
 

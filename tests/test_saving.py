@@ -34,9 +34,10 @@ def test_version_1_still_opens():
     """The file holds a Fit and a Training of table T, with a column "dose" and the labels "no" and "yes".
 
     It also holds a Firth fit of a formula, and the numbers for that are what it gave before it was saved.
-    Last come two stacked fits, of T and of T with its labels swapped, and a bootstrap.
+    Last come two stacked fits, of T and of T with its labels swapped, a bootstrap, and T as a path
+    and as a multinomial fit.
     """
-    fit, training, firth, many, replicates = pickle.loads(
+    fit, training, firth, many, replicates, path, several = pickle.loads(
         (Path(__file__).parent / "stored/version_1.pickle").read_bytes()
     )
     np.testing.assert_allclose(fit.params, T_PARAMS)
@@ -48,6 +49,8 @@ def test_version_1_still_opens():
     np.testing.assert_allclose(firth.predict_proba(rows), [0.3006981, 0.7500377], rtol=1e-6)
     np.testing.assert_allclose([many.params[1], many.std_errors[1]], [-T_PARAMS, T_ERRORS], rtol=1e-7)
     assert (replicates.params.shape, replicates.conf_int().shape) == ((20, 2), (2, 2))
+    np.testing.assert_allclose([several.params[0], several.std_errors[0]], [T_PARAMS, T_ERRORS], rtol=1e-7)
+    np.testing.assert_allclose(path[1].predict_proba([0, 1]), [0.35, 0.65])  # each moves by 2 alpha
     assert "1.68919   0.889462   0.0475  0.0181537    3.66215" in str(firth.summary())
 
 

@@ -138,7 +138,9 @@ class Proximal:
             if isinstance(self._model, Operator) and self._model.age < 2:  # moments cost two products
                 model.moments, model.age = self._model.moments, self._model.age + 1
             return model
-        if np.count_nonzero(self.free) <= max(min(4 * len(entries) + 100, 600), 1.3 * len(entries)):  # so that the next zero to move is covered
+        if np.count_nonzero(self.free) <= max(
+            min(4 * len(entries) + 100, 600), 1.3 * len(entries)
+        ):  # so that the next zero to move is covered
             entries = np.flatnonzero(self.free)
         sample = self.finer * max(ROWS_AN_ENTRY * len(entries), LEAST_SAMPLE, 2 * gram_rows(len(self.free)))
         stride = 1 if whole or objective.data.features.rows < objective.rows else max(objective.live_rows // sample, 1)
