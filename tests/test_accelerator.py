@@ -74,6 +74,22 @@ def test_many_fits_and_streams(device, monkeypatch):
     np.testing.assert_allclose(there, results(jax.devices("cpu")[0]), atol=1e-5)
 
 
+def test_penalties_and_classes(device, monkeypatch):
+    X, y = map(np.float32, simulate(20_000, 3))
+    wide = np.float32(simulate(300, 2000)[0])
+
+    def results(device):
+        tall, broad = jax.device_put((X, wide), device)
+        several = jl.fit_multinomial(tall, y + (np.arange(20_000) % 3 == 0))
+        fits = [jl.fit_path(tall, y, alphas=3, standardize=True)[2], jl.fit(broad, y[:300], alpha=0.5)]
+        fits.append(jl.fit(broad, y[:300], alpha=0.05, l1_ratio=1))
+        return np.hstack([*(fit.params for fit in fits), *several.std_errors, several.predict_proba(tall)[0]])
+
+    there = results(device)
+    monkeypatch.undo()
+    np.testing.assert_allclose(there, results(jax.devices("cpu")[0]), atol=1e-5)
+
+
 def test_verdicts_and_holes(device):
     X, y = map(np.float32, simulate(50_000, 3))
     with pytest.warns(jl.SeparationWarning), pytest.warns(jl.CollinearityWarning):

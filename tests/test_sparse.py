@@ -80,3 +80,12 @@ def test_errors():
     X.data[29] = np.nan
     with pytest.raises(ValueError, match=f"column {X.col[29]}, has a missing value at row 7"):
         jl.fit(X, y)
+
+
+def test_a_lasso_with_thousands_of_dependent_columns():
+    X, y = simulate(4000, 40_000)  # many columns have one entry, in a row that they share
+    fit = jl.fit(X, y, alpha=3e-5, l1_ratio=1)
+    pulls = X.T @ (y - fit.predict_proba(X)) / (4000 * 3e-5)
+    assert np.count_nonzero(fit.coef) > 3000
+    assert_allclose(pulls[fit.coef != 0], np.sign(fit.coef[fit.coef != 0]), 1e-6)
+    assert np.abs(pulls).max() < 1 + 1e-6

@@ -11,6 +11,7 @@ from jaxlogit._data.penalty import Penalty
 from jaxlogit._errors import ConvergenceError
 from jaxlogit._existence import multinomial
 from jaxlogit._existence.estimate import Estimate, converged, estimate
+from jaxlogit._solvers.curvature import MOST_COLUMNS
 from jaxlogit._solvers.minimise import null_point
 from jaxlogit._solvers.outcome import Brief, Outcome
 from jaxlogit._solvers.path import follow
@@ -30,10 +31,8 @@ def estimate_penalised(objective: Objective, brief: Brief, penalty: Penalty, sta
     """`objective` comes without a ridge, and is given one."""
     plain = penalty.factors is None and not penalty.standardize
     features = objective.data.features
-    wide = features.width > (
-        WIDE_SPARSE if is_sparse(features.matrix) else max(WIDE_DENSE, min(objective.rows, 10_000))
-    )
-    if plain and not (penalty.l1_ratio or wide):
+    most = WIDE_SPARSE if is_sparse(features.matrix) else max(WIDE_DENSE, min(objective.rows, MOST_COLUMNS))
+    if plain and not (penalty.l1_ratio or features.width > most):
         objective.strength = ridge_strength(objective.coordinates, objective.total_weight, penalty.alpha)
         return estimate(objective, replace(brief, full_rank=True, exists=True), start)
     with one_blas_thread(), np.errstate(all="ignore"):
@@ -130,7 +129,7 @@ def unpenalised_optimum(objective: Objective, classes: int, brief: Brief) -> np.
             return point
     require_finite(features)
     part, entries = objective, np.arange(len(brief.free))
-    if features.rows == objective.rows:
+    if objective.in_one_array:
         coordinates, entries = objective.coordinates, np.r_[0, columns + 1]
         chosen = Features(features.matrix[:, columns], None, features.dtypes[:1])
         coordinates = Coordinates(coordinates.centre[columns], coordinates.scale[columns])

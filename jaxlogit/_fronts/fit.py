@@ -130,11 +130,8 @@ def fit_stream(
     >>> bool(abs(streamed.params - jl.fit(X, y).params).max() < 1e-9)
     True
     """
-    intercept, penalty, device = (
-        flag(intercept, "intercept"),
-        read_penalty(alpha, 0.0, None, False),
-        choose_device(device),
-    )
+    intercept, device = flag(intercept, "intercept"), choose_device(device)
+    penalty = read_penalty(alpha, 0.0, None, False)
     max_iterations = whole_number(max_iterations, "max_iterations", 1)
     rows = read_stream(batches, positive, device, flag(distributed, "distributed"), progress)
     found = estimate_rows(rows, intercept, device, progress, penalty=penalty, max_iterations=max_iterations)

@@ -23,7 +23,6 @@ from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import computing_on
 from jaxlogit._sweep.kernels import Sums
 from jaxlogit._sweep.objective import Objective
-from jaxlogit._sweep.pool import Pool
 from jaxlogit._sweep.scans import scan
 
 
@@ -40,7 +39,7 @@ class Source:
     def of(cls, estimate: Estimate, resident: Any = None) -> "Source":
         """A large X is shared, not copied. Passes are deterministic, so any one is a fingerprint of it."""
         objective, path = estimate.objective, estimate.path
-        if objective.small or isinstance(objective, Pool):  # which checks its own passes
+        if objective.small or not objective.in_one_array:  # a pool checks its own passes
             return cls(estimate, resident)
         if estimate.separation == "none":
             return cls(estimate, resident, None, (path.point, Sums(path.losses[-1], path.gradient)))
@@ -62,7 +61,7 @@ class Source:
 
     @property
     def data(self) -> Dataset:
-        if isinstance(self.estimate.objective, Pool):
+        if not self.estimate.objective.in_one_array:
             raise ValueError(
                 "This needs all the rows in one array, but they were streamed or sharded. Fit from memory, or use "
                 "the errors, profile intervals, marginal effects and robust('HC0', 'HC1' or 'HC3'), which do not."

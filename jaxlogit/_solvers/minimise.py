@@ -9,7 +9,6 @@ from jaxlogit._solvers.descent import Descent
 from jaxlogit._solvers.outcome import Brief, Outcome
 from jaxlogit._solvers.warm_start import sample_prior
 from jaxlogit._sweep.objective import Objective
-from jaxlogit._sweep.pool import Pool
 
 
 def null_point(objective: Objective, free: np.ndarray) -> np.ndarray:
@@ -23,7 +22,7 @@ def null_point(objective: Objective, free: np.ndarray) -> np.ndarray:
     return point
 
 
-def _sample_fit(pool: Pool, brief: Brief) -> np.ndarray:
+def _sample_fit(pool: Objective, brief: Brief) -> np.ndarray:
     sample = Objective(pool.data, pool.coordinates, 0.0, pool.device)
     thinning = pool.total_weight / pool.data.live_rows()
     sample.strength = pool.strength + sample_prior(thinning, brief.free)
@@ -37,7 +36,7 @@ def minimise(objective: Objective, brief: Brief, start: np.ndarray | None = None
         sums = objective.sums(point)
         return Outcome(point[None], np.array([sums.loss]), True, None, sums.gradient)
     with np.errstate(all="ignore"):  # a trial point may overflow; it is then rejected
-        if isinstance(objective, Pool):
+        if not objective.in_one_array:
             outcome = newton.solve_in_passes(
                 objective, _sample_fit(objective, brief) if start is None else start, brief
             )

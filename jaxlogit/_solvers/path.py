@@ -17,18 +17,18 @@ MOST_SCREENED_CELLS = 1 << 25
 
 def follow(solver: Proximal, start: Reached, unit: Penalties, alphas: Iterable[float]) -> Iterator[Reached]:
     """The optimum for each of the penalties `alpha * unit`."""
-    reached, before, steps = start, start.point, [np.inf, np.inf]
+    reached, before, logs = start, start.point, [np.inf, np.inf]  # of the last two alphas
     for alpha in alphas:
         penalties, point = Penalties(alpha * unit.ridge, alpha * unit.lasso), reached.point
         guess = point
-        if np.isfinite(steps[0]) and steps[0] > steps[1]:  # the path is smooth in log alpha, until a sign changes
-            guess = point + (point - before) * min((steps[1] - np.log(alpha)) / (steps[0] - steps[1]), 1.5)
+        if np.isfinite(logs[0]) and logs[0] > logs[1]:  # the path is smooth in log alpha, until a sign changes
+            guess = point + (point - before) * min((logs[1] - np.log(alpha)) / (logs[0] - logs[1]), 1.5)
             guess = np.where((guess * point > 0) | (unit.lasso == 0), guess, 0)
         # The strong rule: a gradient rarely grows faster than the penalty falls.
-        threshold = 2 * alpha - min(np.exp(steps[1]), 1.5 * alpha)
+        threshold = 2 * alpha - min(np.exp(logs[1]), 1.5 * alpha)
         likely = (point != 0) | (np.abs(reached.sums.gradient) >= threshold * unit.lasso)
         reached = _screened(solver, guess, penalties, likely & solver.free)
-        before, steps = point, [steps[1], np.log(alpha)]
+        before, logs = point, [logs[1], np.log(alpha)]
         yield reached
 
 
@@ -38,7 +38,7 @@ def _screened(solver: Proximal, point: np.ndarray, penalties: Penalties, likely:
     features, (centre, scale) = objective.data.features, (objective.coordinates.centre, objective.coordinates.scale)
     while True:
         columns = np.flatnonzero(solver.shaped(likely).reshape(len(scale) + 1, -1)[1:].any(axis=1))
-        sparse, whole = is_sparse(features.matrix), features.rows == objective.rows
+        sparse, whole = is_sparse(features.matrix), objective.in_one_array
         few = 3 * len(columns) < features.width >= LEAST_SCREENED
         if not (few and whole and (sparse or len(columns) * features.rows <= MOST_SCREENED_CELLS)):
             reached = solver.run(point, penalties)

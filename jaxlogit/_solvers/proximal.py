@@ -13,15 +13,17 @@ from jaxlogit._data.features import is_sparse
 from jaxlogit._solvers import line_search
 from jaxlogit._solvers.curvature import MOST_COLUMNS
 from jaxlogit._solvers.line_search import Search
+from jaxlogit._solvers.orthants import minimise_model
 from jaxlogit._solvers.proof import EPSILON
 from jaxlogit._solvers.quadratics import Matrix, Operator, gram_rows, loss_hessian
 from jaxlogit._sweep import kernels
+from jaxlogit._sweep.devices import require_memory
 from jaxlogit._sweep.kernels import Sums
 from jaxlogit._sweep.objective import Objective
 
 DENSE_ENTRIES, SPARSE_ENTRIES = 1500, 100  # beyond these, products are tried first
 ROWS_AN_ENTRY, LEAST_SAMPLE = 15, 8000
-MOST_BACKTRACKS, MOST_PIVOTS = 60, 200
+MOST_BACKTRACKS = 60
 
 
 class Penalties(NamedTuple):
@@ -39,6 +41,12 @@ class Reached(NamedTuple):
     sums: Sums  # of the plain loss, to second order if the last step was too short to be worth a pass
     steps: int
     converged: bool
+
+
+class _Moved(NamedTuple):
+    point: np.ndarray
+    sums: Sums
+    length: float
 
 
 @dataclass
@@ -80,43 +88,43 @@ class Proximal:
             goal = max(self.tolerance / (2 * model.stride**0.5), floor)
             looseness = 0.3 if first is None else float(np.clip(max(last / first, goal / last / 3), 0.02, 0.3))
             arguments = point[entries], gradient[entries], penalties.lasso[entries], goal, looseness
+            target, uncut = minimise_model(model, *arguments)
             direction = np.zeros(len(point))
-            direction[entries] = minimise_model(model, *arguments) - point[entries]
-            slope = gradient @ direction + penalties.lasso @ (np.abs(point + direction) - np.abs(point))
-            decrement = np.sqrt(abs(_promised(point, gradient, direction, penalties.lasso)))
-            if decrement <= goal and complete and not getattr(model, "stalled", False):
-                return Reached(
-                    point + direction, Sums(sums.loss + sums.gradient @ direction, sums.gradient), steps, True
-                )
+            direction[entries] = target - point[entries]
+            slope = _promised(point, gradient, direction, penalties.lasso)
+            decrement = np.sqrt(abs(slope))
+            if decrement <= goal and complete and uncut and not model.stalled:
+                ahead = Sums(sums.loss + sums.gradient @ direction, sums.gradient)
+                return Reached(point + direction, ahead, steps, True)
             if steps == self.max_iterations:
                 break
             moved = self._search(Search(point, sums.loss + penalties.at(point), slope, direction, 1.0), penalties)
-            slow = moved is None or moved[2] < 1 or decrement > last / 3
-            if getattr(model, "stalled", False) and len(entries) <= MOST_COLUMNS + 1:
+            if model.stalled and len(entries) <= (2 * DENSE_ENTRIES if penalties.lasso.any() else MOST_COLUMNS + 1):
                 self.holds_matrix = True
             elif moved is None and fresh and model.stride == 1:
                 break
-            if slow and fresh and model.stride > 1 and (moved is None or moved[2] < 0.1 or decrement < 1):
-                self.finer *= 4
-            renew = isinstance(model, Operator) or (slow and not self._learns(model, fresh, decrement / last, moved))
+            renew = self._needs_renewal(model, fresh, moved.length if moved else 0, decrement, decrement / last)
             if moved:
-                if (
-                    isinstance(model, Matrix)
-                    and not renew
-                    and len(entries) ** 2 < 8 * self.objective.rows * self.classes
-                ):
-                    model.learn((moved[0] - point)[entries], (moved[1].gradient - sums.gradient)[entries])
-                point, sums = moved[:2]
+                if not renew and len(entries) ** 2 < 8 * self.objective.rows * self.classes:  # it must be refactored
+                    model.learn((moved.point - point)[entries], (moved.sums.gradient - sums.gradient)[entries])
+                point, sums = moved.point, moved.sums
             last, first = decrement, first or decrement
         return Reached(point, sums, steps, False)
+
+    def _needs_renewal(self, model: Any, fresh: bool, length: float, decrement: float, rate: float) -> bool:
+        """After a step of this `length`. If even a new sample's step was poor, the next sample is made larger."""
+        if isinstance(model, Operator):
+            return True
+        if length == 1 and rate <= 1 / 3:
+            return False
+        if fresh and model.stride > 1 and (length < 0.1 or decrement < 1):
+            self.finer *= 4
+        left_to_bfgs = length == 1 and self._cost(model) > 2 and (fresh or rate < 0.55)
+        return not left_to_bfgs
 
     def _cost(self, model: Matrix) -> float:
         """Of measuring it again, in passes."""
         return len(model.entries) ** 2 / (model.stride * 8 * len(self.free))
-
-    def _learns(self, model: Matrix, fresh: bool, rate: float, moved: Any) -> bool:
-        """Whether a slow step is better left to BFGS, because a new matrix would cost many passes."""
-        return moved is not None and moved[2] == 1 and self._cost(model) > 2 and (fresh or rate < 0.55)
 
     def _working_set(self, point: np.ndarray, gradient: np.ndarray, lasso: np.ndarray) -> tuple[np.ndarray, bool]:
         """The entries that are not held at zero, and the zeros that most break their optimality conditions."""
@@ -133,22 +141,22 @@ class Proximal:
         objective, shaped = self.objective, self.shaped(point)
         sparse = is_sparse(objective.data.features.matrix)
         most = SPARSE_ENTRIES * (len(shaped) <= DENSE_ENTRIES) if sparse else DENSE_ENTRIES
-        if len(entries) > most and not self.holds_matrix and objective.data.features.rows == objective.rows:
+        if len(entries) > most and not self.holds_matrix and objective.in_one_array:
             model = Operator(objective.data, objective.products, shaped, entries)
             if isinstance(self._model, Operator) and self._model.age < 2:  # moments cost two products
                 model.moments, model.age = self._model.moments, self._model.age + 1
             return model
-        if np.count_nonzero(self.free) <= max(
-            min(4 * len(entries) + 100, 600), 1.3 * len(entries)
-        ):  # so that the next zero to move is covered
+        affordable = max(min(4 * len(entries) + 100, 600), 1.3 * len(entries))
+        if np.count_nonzero(self.free) <= affordable:  # so that the next zero to move is covered
             entries = np.flatnonzero(self.free)
         sample = self.finer * max(ROWS_AN_ENTRY * len(entries), LEAST_SAMPLE, 2 * gram_rows(len(self.free)))
-        stride = 1 if whole or objective.data.features.rows < objective.rows else max(objective.live_rows // sample, 1)
-        return Matrix(
-            objective.over_parts(lambda part: loss_hessian(part, shaped, entries, stride), np.add), entries, stride
-        )
+        stride = 1 if whole or not objective.in_one_array else max(objective.live_rows // sample, 1)
+        cure = "Use fewer columns or classes, or a larger alpha."
+        require_memory(48 * len(entries) ** 2, None, f"A Hessian of {len(entries):,} coefficients", cure)
+        matrix = objective.over_parts(lambda part: loss_hessian(part, shaped, entries, stride), np.add)
+        return Matrix(matrix, entries, stride)
 
-    def _search(self, search: Search, penalties: Penalties) -> tuple[np.ndarray, Sums, float] | None:
+    def _search(self, search: Search, penalties: Penalties) -> _Moved | None:
         search = search._replace(length=np.minimum(1, 4 * search.loss / max(-search.slope, 1e-300)))
         for _ in range(MOST_BACKTRACKS):
             sums = self.sums(trial := search.trial)
@@ -157,7 +165,7 @@ class Proximal:
                 sums.loss + penalties.at(trial), sums.gradient + penalties.ridge * trial + penalties.lasso * signs
             )
             if line_search.accepts(search, whole):
-                return trial, sums, float(search.length)
+                return _Moved(trial, sums, float(search.length))
             search = line_search.shorten(search, whole)
         return None
 
@@ -168,42 +176,3 @@ def _promised(point: np.ndarray, gradient: np.ndarray, direction: np.ndarray, la
     signs = np.sign(np.where(point == 0, ahead, point))
     crossed = np.where(ahead * signs < 0, 2 * np.abs(ahead), 0)
     return float((gradient + lasso * signs) @ direction + lasso @ crossed)
-
-
-def minimise_model(
-    model: Any, start: np.ndarray, gradient: np.ndarray, lasso: np.ndarray, goal: float, looseness: float
-) -> np.ndarray:
-    """The least of the quadratic plus the lasso, by Newton steps that keep each entry's sign or make it zero."""
-    if not lasso.any():
-        return start + model.solve(np.ones(len(start), dtype=bool), -gradient, looseness)
-    point, exact, settled = start, isinstance(model, Matrix), False
-    for _ in range(MOST_PIVOTS if exact else 1):
-        excess = np.where(point == 0, np.abs(gradient) - lasso, 0)
-        entering = (excess > 0) & (excess > 1e-3 * goal * np.sqrt(np.abs(model.diagonal)))
-        if settled and not entering.any():
-            break
-        signs, subset = np.where(entering, -np.sign(gradient), np.sign(point)), (point != 0) | (lasso == 0) | entering
-        pulls = gradient + lasso * signs
-        while subset.any():
-            step = model.solve(subset, -pulls, looseness)
-            refused = entering & subset & (step * signs < 0) & (lasso > 0)
-            if not (exact and refused.any()):
-                break
-            subset = subset & ~refused
-        else:
-            break
-        step[refused] = 0
-        crossing = (lasso > 0) & ((point + step) * signs < 0)
-        stops = np.where(crossing, -point / np.where(crossing, step, 1), np.inf)
-        first = min(stops.min(), 1.0)
-        for length in [*(4.0**-power for power in range(4) if 4.0**-power > first), first]:
-            ahead = np.where(stops <= length, 0, point + length * step)
-            if length == first and not exact:
-                return ahead
-            change = model.times(ahead - point)
-            if (pulls + change / 2) @ (ahead - point) < 0:
-                break
-        if settled and not (entering & subset).any():
-            break
-        point, gradient, settled = ahead, gradient + change, not crossing.any()
-    return point

@@ -19,7 +19,7 @@ from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.products import Products
 from jaxlogit._sweep.scans import scan
 
-DAMPING = 1e-12  # of the diagonal, so that dependent columns still have a step
+DAMPING, PRODUCT_DAMPING = 1e-12, 0.2  # of the diagonal, so that dependent columns still have a step
 GRAM_CELLS, MOST_PRODUCTS = 1 << 18, 500
 
 
@@ -74,6 +74,8 @@ def loss_hessian(part: Objective, point: np.ndarray, entries: np.ndarray, stride
 
 class Matrix:
     """Exact solves, by a Cholesky factor that is kept until the subset changes."""
+
+    stalled = False
 
     def __init__(self, matrix: np.ndarray, entries: np.ndarray, stride: int) -> None:
         self.loss_hessian, self.entries, self.stride = matrix, entries, stride
@@ -181,10 +183,15 @@ class Operator:
         precondition, step, residual = self._preconditioner(subset), np.zeros(len(subset)), right * subset
         direction = precondition(residual)
         first = size = residual @ direction
+        # A lasso's columns are often dependent. Damping that fades with the gradient keeps such steps short.
+        diagonal = self.diagonal
+        pull = np.max(np.abs(residual) / np.sqrt(diagonal + 1e-300))
+        damping = np.clip(PRODUCT_DAMPING * pull, 1e-8, 0.1) * diagonal * (self.strength == 0)
+        damping[self.entries < self.own.shape[1]] = 0  # the intercepts
         for _ in range(MOST_PRODUCTS):
             if size <= looseness**2 * first:
                 return step
-            product = self.times(direction) * subset
+            product = (self.times(direction) + damping * direction) * subset
             if not (curvature := direction @ product) > 0:
                 return step if step.any() else direction
             step += size / curvature * direction

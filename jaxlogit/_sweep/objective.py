@@ -43,6 +43,8 @@ class Objective:
     With `stride`, a pass reads every stride-th block and scales its sums up to the whole data.
     """
 
+    in_one_array = True
+
     def __init__(self, data: Dataset, coordinates: Coordinates, alpha: Any, device: Device, first_id: int = 0) -> None:
         self.data, self.coordinates, self.device, self.first_id = data, coordinates, device, first_id
         self.rows, self.live_rows, self.small = data.features.rows, data.live_rows(), is_small(data)

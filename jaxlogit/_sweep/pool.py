@@ -66,6 +66,8 @@ class Survey(NamedTuple):
 class Pool(Objective):
     """`data` is only a sample, weighted to stand for all the rows. Passes take no stride and run in float64."""
 
+    in_one_array = False
+
     def __init__(
         self,
         parts: Resident | Passing,

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,9 @@ class ProductObjective(Objective):
             self.cells = sparse(self.cells - sparse(np.ones((self.rows, 1))) @ sparse(centre[None]))
         elif centre.any():
             self.cells = self.cells - centre
+        if centre.any():  # scans must see the cells that passes do, whatever the caller changes later
+            features = self.data.features
+            self.data = self.data.with_features(replace(features, matrix=features.matrix.copy()))
         self.products = Products(self.cells, Coordinates(0 * centre, self.coordinates.scale), self.device)
 
     def compile_ahead(self, dtypes: Iterable[Any]) -> None:

@@ -29,6 +29,7 @@ for columns, options in [
     (X, {"alpha": 0.01, "positive": 0}),
     (np.c_[X[:, :2], rare, X[:, 0]], {}),
     (X, {"firth": True}),
+    (X, {"alpha": 0.01, "l1_ratio": 0.9, "standardize": True, "offset": offset}),
 ]:
     held = {name: jax.device_put(value, by_rows) if np.ndim(value) else value for name, value in options.items()}
     fit = jl.fit(*jax.device_put((columns, y), by_rows), **held)
