@@ -176,7 +176,7 @@ def test_every_function_finds_a_hole_in_x(call, rows, value):
         ({"X": [[1, 2], [3]] * 4}, "different lengths"),
         ({"X": np.ones((8, 2, 2))}, r"shape \(8, 2, 2\)"),
         ({"X": "data.csv"}, "is a str"),
-        ({"X": scipy.sparse.csr_array(T_X[:, None])}, "sparse"),
+        ({"y": scipy.sparse.csr_array(T_Y[:, None])}, "sparse"),
         ({"X": np.empty((0, 2)), "y": []}, "X has no rows"),
         ({"X": np.empty((8, 0)), "intercept": False}, "nothing to fit"),
         ({"X": np.zeros((8, 10_001))}, "at most 10,000"),
