@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxlogit._data.features import Features
 from jaxlogit._formulas.table import Table, complete_rows, read_frame, read_known_variable
-from jaxlogit._formulas.terms import factors_of, names_in, parse
+from jaxlogit._formulas.terms import factors_of, names_in, parse, require_formulaic
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class Formula:
 
     def read(self, data: Any, offset: Any) -> tuple[Features, Any]:
         """The design for new rows, and their offset: as given, or else from the column that the fit used."""
+        require_formulaic()
         import pandas as pd
 
         table = complete_rows(read_frame(data, "X"), self.variables, {}, "refuse")

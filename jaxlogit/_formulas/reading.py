@@ -13,7 +13,7 @@ import numpy as np
 from jaxlogit._data.features import Features
 from jaxlogit._formulas.formula import Formula, as_features, evaluating, has_intercept, materialise
 from jaxlogit._formulas.table import Table, complete_rows, read_frame, read_variable
-from jaxlogit._formulas.terms import factors_of, names_in, parse
+from jaxlogit._formulas.terms import factors_of, names_in, parse, require_formulaic
 
 
 class FormulaRows(NamedTuple):
@@ -33,6 +33,7 @@ def read_formula(
     require_room: Callable[[int, int], None],
 ) -> FormulaRows:
     """`arguments` are the per-row ones. `require_room(rows, columns)` refuses a design that is too large."""
+    require_formulaic()
     import pandas as pd
 
     frame = read_frame(data, "data")

@@ -14,12 +14,17 @@ class Names(NamedTuple):
     by_row: bool  # whether it is plain that no row's result depends on other rows
 
 
-def parse(text: Any, columns: Collection[str]) -> tuple[Any, Any]:
-    """The response's factor, and the right-hand side. "." stands for the rest of `columns`."""
+def require_formulaic() -> None:
     try:
-        import formulaic
+        import formulaic  # noqa: F401
     except ImportError as error:
         raise ImportError("Formulas need formulaic, which the `formula` extra installs.") from error
+
+
+def parse(text: Any, columns: Collection[str]) -> tuple[Any, Any]:
+    """The response's factor, and the right-hand side. "." stands for the rest of `columns`."""
+    import formulaic
+
     if not isinstance(text, str):
         raise TypeError(f"formula must be text such as 'y ~ age + sex', but is a {type(text).__name__}.")
     try:
