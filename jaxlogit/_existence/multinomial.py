@@ -12,10 +12,11 @@ from jaxlogit._existence import limits
 from jaxlogit._existence.design import Design, Part
 from jaxlogit._existence.estimate import SeparationKind, drop_collinear, without
 from jaxlogit._existence.separation import Separation, find_separation
-from jaxlogit._solvers.curvature import whiten
+from jaxlogit._solvers.curvature import MOST_INFLATION, whiten
 from jaxlogit._solvers.outcome import Brief
 from jaxlogit._solvers.proof import MOST_MOVE
 from jaxlogit._solvers.proximal import Penalties, Proximal, Reached
+from jaxlogit._solvers.quadratics import Matrix
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.hosts import alone
 from jaxlogit._sweep.objective import Objective
@@ -24,7 +25,7 @@ from jaxlogit._sweep.pool import Pool, Survey
 from jaxlogit._sweep.sparse import ProductObjective
 
 STEPS_BEFORE_DOUBT, PAIR_CELLS = 30, 1 << 22
-MOST_INFLATION = 1e11
+MOST_INFLATION_FOR_ERRORS = 1e11
 RULED_OUT = -1e30  # as a class's offset in a row
 
 
@@ -85,13 +86,19 @@ def estimate_multinomial(objective: Objective, brief: Brief, classes: int) -> Mu
     return MultinomialEstimate(params, finite, point, loss, kind, collinear, _whitener_later(solver, reached.point))
 
 
+def _whitener(model: Matrix, most_inflation: float) -> np.ndarray | None:
+    whitener = whiten(model.loss_hessian, np.ones(len(model.entries), dtype=bool))
+    if whitener is None or np.max(model.diagonal * np.sum(whitener**2, axis=1)) > most_inflation:
+        return None
+    return whitener
+
+
 def _exists(solver: Proximal, reached: Reached) -> bool:
     """As for two classes: a Newton step, by any subset's Hessian, moves no difference of margins by 1."""
     if not solver.free.any():
         return True
     model = solver.measure(reached.point, np.flatnonzero(solver.free))
-    whitener = whiten(model.loss_hessian, np.ones(len(model.entries), dtype=bool))
-    if whitener is None or np.max(model.diagonal * np.sum(whitener**2, axis=1)) > 1e8:
+    if (whitener := _whitener(model, MOST_INFLATION)) is None:
         return False
     step = np.zeros(len(reached.point))
     step[model.entries] = 2 * model.stride * whitener @ (reached.sums.gradient[model.entries] @ whitener)
@@ -110,8 +117,7 @@ def _whitener_later(solver: Proximal, point: np.ndarray) -> Callable[[], np.ndar
         entries, root = np.flatnonzero(solver.free), np.zeros((len(point), np.count_nonzero(solver.free)))
         if len(entries):
             model = solver.measure(point, entries, whole=True)
-            whitener = whiten(model.loss_hessian, np.ones(len(entries), dtype=bool))
-            if whitener is None or np.max(model.diagonal * np.sum(whitener**2, axis=1)) > MOST_INFLATION:
+            if (whitener := _whitener(model, MOST_INFLATION_FOR_ERRORS)) is None:
                 raise ConvergenceError("The Hessian is singular in float64. Drop nearly collinear columns.")
             root[entries] = whitener
         return root
@@ -159,7 +165,7 @@ def _separation(objective: Objective, free: np.ndarray, hint: np.ndarray) -> Sep
     else:
         parts = Passing(chunks, device, "X has changed in place since the fit began. Fit again.")
         survey = Survey.of(parts)
-        pairs = Pool(parts, alone, survey.as_dataset(first), survey.tally, coordinates, 0.0, device)
+        pairs = Pool(parts, alone, survey.as_dataset(first), survey.tally, coordinates, device)
     point = _as_pair_point(objective.coordinates.to_params(hint.T))
     return find_separation(Design(pairs, coordinates), np.r_[False, free.T[1:].ravel()], point)
 

@@ -160,7 +160,7 @@ def estimate_rows(
             rows = in_slices(rows, device)
         coordinates = Coordinates.suited_to(data, intercept)
         if isinstance(rows, Pooled) and rows.sample.features.rows < rows.tally.rows:
-            objective: Objective = Pool(*rows, coordinates, 0.0, device)
+            objective: Objective = Pool(*rows, coordinates, device)
         else:
             objective = objective_for(as_laid_out(data, device), coordinates, 0.0, device)
         free = np.ones(data.features.width + 1, dtype=bool)

@@ -47,8 +47,7 @@ def _require_same_rows(larger: Source, smaller: Source) -> None:
     if one.features.rows != other.features.rows:
         difference = f"this one has {one.features.rows:,} rows and smaller has {other.features.rows:,}"
     else:
-        weights = [1.0 if data.weights is None else data.weights for data in (one, other)]
-        unequal = (one.target != other.target) | (weights[0] != weights[1])
+        unequal = (one.target != other.target) | (one.weights_or_ones() != other.weights_or_ones())
         if not unequal.any():
             return
         difference = f"y, its positive class, weights or trials differ at row {unequal.argmax()}"
@@ -70,7 +69,7 @@ def _embed(larger: Source, smaller: Source) -> tuple[np.ndarray, np.ndarray]:
 
     def work(cells: Any, rows: slice) -> np.ndarray:
         other = np.column_stack([whiten_other(smaller.data.features.cells(rows)), gap[rows]])
-        weighted = other * (0.25 if data.weights is None else data.weights[rows, None] / 4)
+        weighted = other * (data.weights_or_ones()[rows, None] / 4)
         return np.vstack([whiten(cells).T @ weighted, np.einsum("ij,ij->j", other, weighted)])
 
     with one_blas_thread():

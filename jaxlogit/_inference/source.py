@@ -133,8 +133,7 @@ class Source:
         """Times trials, and 0 for a separated row."""
         if self.estimate.solved is None:
             return np.zeros(len(self.data.target[rows]))
-        weights = self.estimate.solved.objective.data.weights
-        return np.ones(len(self.data.target[rows])) if weights is None else weights[rows]
+        return self.estimate.solved.objective.data.weights_or_ones()[rows]
 
     def scan_whitened(self, work: Callable[[np.ndarray, np.ndarray, Any], Any], order: Any = None) -> Iterator[Any]:
         """Yield `work(whitened rows, margins, rows)` by blocks. A whitened row's squared length is x'Vx."""

@@ -15,7 +15,7 @@ from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device
 from jaxlogit._sweep.hosts import Exchange
 from jaxlogit._sweep.kernels import Hessian, Sums
-from jaxlogit._sweep.objective import Objective, ridge_strength
+from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.parts import Passing, Piece, Resident
 
 
@@ -75,7 +75,6 @@ class Pool(Objective):
         sample: Dataset,
         tally: Tally,
         coordinates: Coordinates,
-        alpha: float,
         device: Device,
         keep: Callable[[Objective], np.ndarray] | None = None,
     ) -> None:
@@ -85,7 +84,7 @@ class Pool(Objective):
         self.rows = self.gradient_rows = self.hessian_rows = int(tally.rows)
         self.live_rows = int(tally.live)
         self.total_weight = sum(self.class_weights)
-        self.strength = ridge_strength(coordinates, self.total_weight, alpha)
+        self.strength = np.zeros(len(coordinates.scale) + 1)
         self._laid_out: dict[int, Objective] = {}
 
     def over_parts(self, work: Callable[[Objective], Any], merge: Callable[[Any, Any], Any]) -> Any:
@@ -112,7 +111,7 @@ class Pool(Objective):
         )
 
     def keeping(self, keep: Callable[[Objective], np.ndarray]) -> Objective:
-        arguments = self.coordinates, 0.0, self.device, keep
+        arguments = self.coordinates, self.device, keep
         kept = Pool(self.parts, self.exchange, self.data, self.tally, *arguments)
         empty = Survey.empty(self.data.features.width)
         survey = Survey.merged(
