@@ -1,4 +1,5 @@
 import re
+import contextlib
 import signal
 import subprocess
 import sys
@@ -93,7 +94,13 @@ def test_ctrl_c_stops_long_work(work):
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as process:
         try:
             process.stderr.read(200)  # the bar has moved, so the work is under way
-            process.send_signal(signal.SIGINT)
-            assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
+            output = None
+            for _ in range(3):  # Python drops an interrupt that lands in a finaliser, so a user may press again
+                process.send_signal(signal.SIGINT)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    output = process.communicate(timeout=20)[1]
+                    break
+            assert output is not None
+            assert b"KeyboardInterrupt" in output
         finally:
             process.kill()

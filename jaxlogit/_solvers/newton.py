@@ -18,7 +18,7 @@ from jaxlogit._sweep.blocks import Blocks
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.scans import require_finite
-from jaxlogit._sweep.threads import await_briefly
+from jaxlogit._sweep.threads import await_briefly, jit_for_tasks
 
 MOST_COLUMNS = 200
 MOST_PASSES, PASSES_BEFORE_DOUBT = 30, 8
@@ -27,7 +27,7 @@ MOST_PASSES, PASSES_BEFORE_DOUBT = 30, 8
 def newton_step(search: Search, sums: Sums, hessian: Array, free: Array, total_weight: Any) -> tuple[Search, Array]:
     """The search after seeing its trial point, and whether that was accepted."""
     held = jnp.where(free[:, None] & free, hessian, jnp.eye(len(free), dtype=hessian.dtype))
-    factor = lax.linalg.cholesky(held, symmetrize_input=False)
+    factor = lax.linalg.cholesky(held.T, symmetrize_input=False)  # transposed, it is in LAPACK's order already
     direction = jax.scipy.linalg.cho_solve((factor, True), jnp.where(free, -sums.gradient, 0))
     onward = line_search.launch(search.trial, sums, direction, total_weight)
     accepted = line_search.accepts(search, sums)
@@ -69,7 +69,7 @@ def penalised(sums: Sums, hessian: Hessian, point: Array, strength: Array) -> tu
     return kernels.with_penalty(sums, point, strength), hessian._replace(matrix=hessian.matrix + jnp.diag(strength))
 
 
-@functools.partial(jax.jit, static_argnames="size")
+@functools.partial(jit_for_tasks, static_argnames="size")
 def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
     """Arguments and results are packed, because each array costs more to pass than a step takes."""
     start, strength, free = vectors[0], vectors[1], vectors[2] > 0

@@ -20,7 +20,7 @@ from jaxlogit._sweep.devices import Device, is_host
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.products import Products
 from jaxlogit._sweep.scans import CACHE_CELLS, DEVICE_CELLS, require_finite, scan
-from jaxlogit._sweep.threads import CORES, ROW_WORK, Span, once_in_background, run_tasks, split_blocks
+from jaxlogit._sweep.threads import CORES, ROW_WORK, Span, jit_for_tasks, once_in_background, run_tasks, split_blocks
 
 UNDERFLOW = 750  # beyond this margin a row has no curvature in float64
 WIDE = 400  # from this width, XLA's own threads share out a Hessian's product
@@ -57,9 +57,10 @@ class Objective:
         data, device = self.data, self.device
         self.blocks = lay_out(data, self.coordinates, device)
         if is_host(device):
-            runs = 4 if self.blocks.layout == "columns" else 1  # short runs of a column read slowly
-            self.gradient_rows = block_rows(data, CACHE_CELLS * runs, 8 * runs, 1024 * runs)
-            self.hessian_rows = block_rows(data, CACHE_CELLS, 256 if self.small else 512, 1024 * runs)
+            by_columns = self.blocks.layout == "columns"  # short runs of a column read slowly
+            cells, least, most = (16 * CACHE_CELLS, 512, 4096) if by_columns else (CACHE_CELLS, 8, 1024)
+            self.gradient_rows = block_rows(data, cells, least, most)
+            self.hessian_rows = block_rows(data, CACHE_CELLS, 256 if self.small else 512, most)
         else:
             most = max(data.features.rows // 64, 1024)  # enough blocks to take a sample of
             self.gradient_rows = self.hessian_rows = block_rows(data, DEVICE_CELLS, most=most)
@@ -184,7 +185,7 @@ class Objective:
         return total
 
 
-@functools.partial(jax.jit, static_argnames=("size", "dtype"))
+@functools.partial(jit_for_tasks, static_argnames=("size", "dtype"))
 def _sums(blocks: Blocks, span: Span, point: Array, strength: Array, size: int, dtype: Any) -> Array:
     sums = over_blocks(functools.partial(kernels.loss_and_gradient, point), blocks, size, span, dtype)
     return jnp.hstack(kernels.with_penalty(sums, point, strength))

@@ -1,5 +1,6 @@
 """A thread for each core. XLA and NumPy release the GIL, so the tasks run at once."""
 
+import functools
 import itertools
 import os
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import jax
 import numpy as np
 
 from jaxlogit._sweep.devices import Device, computing_on, is_host
@@ -24,6 +26,12 @@ ROW_WORK = 16  # of one exp and one log
 _POOL = ThreadPoolExecutor(CORES, thread_name_prefix="jaxlogit")
 _BACKGROUND = ThreadPoolExecutor(1, thread_name_prefix="jaxlogit-compile")
 _STARTED: set[int] = set()
+
+# For a program that runs on every core at once. XLA's own threads would compete with those, and each loop invariant
+# that it hoists is one more kernel to compile. It ignores the name of a pass that it lacks.
+jit_for_tasks = functools.partial(
+    jax.jit, compiler_options={"xla_disable_hlo_passes": "cpu-parallel-task-assigner,while-loop-invariant-code-motion"}
+)
 
 
 def split_blocks(rows: int, size: int, row_work: float, threads: int = 1, stride: int = 1) -> list[Span]:
@@ -47,6 +55,10 @@ def run_tasks(
         return
     waiting: deque[Future[Result]] = deque()
     try:
+        if len(tasks) <= CORES:  # this thread is awake already
+            waiting.extend(_POOL.submit(run, task) for task in tasks[1:])
+            yield from map(run, tasks[:1])
+            tasks = ()
         for task in tasks:
             waiting.append(_POOL.submit(run, task))
             if len(waiting) > CORES:
