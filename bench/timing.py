@@ -1,4 +1,4 @@
-"""What the benchmarks share: a fair environment, a stopwatch and a table row."""
+"""What the benchmarks share: a fair environment, a stopwatch and the rows of the table in docs/performance.md."""
 
 import os
 import statistics
@@ -8,6 +8,8 @@ import time
 for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(name, None)
 
+COLUMNS = ["work", "first call", "warm", "fastest peer", "its time", "lead", "notes"]
+
 
 def timed(work):
     start = time.perf_counter()
@@ -15,21 +17,37 @@ def timed(work):
     return result, time.perf_counter() - start
 
 
-def warm_seconds(work):
-    """The median of at least three calls, and of more within a second. Call `work` once beforehand."""
+def warm_seconds(work, seconds=1.0):
+    """The median of three calls or more, within about `seconds`; or of one long call. Call `work` once beforehand."""
     times = []
-    while len(times) < 3 or sum(times) < 1:
+    while sum(times) < seconds or (len(times) < 3 and sum(times) < 4 * seconds):
         times.append(timed(work)[1])
     return statistics.median(times)
 
 
+def settle():
+    """Let the last contender's threads fall asleep."""
+    time.sleep(0.15)
+
+
+def duration(seconds):
+    unit, name = (1, "s") if seconds >= 0.9995 else (1e-3, "ms") if seconds >= 0.9995e-3 else (1e-6, "µs")
+    return f"{seconds / unit:.3g} {name}"
+
+
 def print_row(*cells):
-    print(
-        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else cell for cell in cells) + " |",
-        flush=True,
-    )
+    print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else cell for cell in cells) + " |", flush=True)
 
 
 def print_header(*cells):
-    print_row(*cells)
-    print_row(*["---"] * len(cells))
+    print_row(*(cells or COLUMNS))
+    print_row(*["---"] * len(cells or COLUMNS))
+
+
+def report(work, first, warm, peers=None, notes=""):
+    """A row of the table. `peers` has the warm seconds of each. Returns the lead over the fastest."""
+    best = min(peers, key=peers.get) if peers else None
+    lead = peers[best] / warm if best else None
+    against = [best, duration(peers[best]), f"{lead:.{1 if lead >= 0.95 else 2}f}×"] if best else ["", "", ""]
+    print_row(work, duration(first), duration(warm), *against, notes)
+    return lead
