@@ -11,7 +11,7 @@ import contenders
 import jax
 import numpy as np
 import optax
-from problems import distance_meter
+from problems import distance_meter, lasso_distance
 from scipy.optimize import check_grad
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression, SGDClassifier
@@ -154,8 +154,14 @@ def path(X, y):
     from glum import GeneralizedLinearRegressor
 
     alphas = jl.fit_path(X[:10_000], y[:10_000], alphas=20).alphas.tolist()
-    model = GeneralizedLinearRegressor(family="binomial", l1_ratio=1, alpha=alphas, alpha_search=True)
-    return lambda held: lambda: jl.fit_path(held.X, held.y, alphas=alphas), {"glum": lambda: model.fit(X, y)}
+
+    def fit(tolerance):
+        options = {"l1_ratio": 1, "alpha": alphas, "alpha_search": True, "gradient_tol": tolerance}
+        model = GeneralizedLinearRegressor(family="binomial", **options).fit(X, y)
+        return np.c_[model.intercept_path_, model.coef_path_]
+
+    peer = loosest(fit, 10.0 ** -np.arange(4, 11), lambda path: lasso_distance(X, y, path, alphas))
+    return lambda held: lambda: jl.fit_path(held.X, held.y, alphas=alphas), {"glum": peer}
 
 
 @feature("fit_multinomial, 3 classes", (*FRAMES, "estimator"))

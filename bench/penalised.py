@@ -14,7 +14,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from problems import generate
+from problems import generate, lasso_distance
 from scipy import sparse
 from scipy.special import expit, softmax
 
@@ -34,19 +34,6 @@ def clock(work):
     time.sleep(0.3)
     result, first = timed(work)
     return result, first, warm_seconds(work)
-
-
-def lasso_distance(X, y, path, alphas):
-    """The worst of every tenth point: a Newton step on the nonzero params and on zeros that should not be."""
-    distances = []
-    for params, alpha in zip(path[9::10], alphas[9::10], strict=True):
-        p, lasso = expit(params[0] + X @ params[1:]), np.r_[0, np.full(X.shape[1], alpha * len(y))]
-        gradient = np.r_[np.sum(p - y), (p - y) @ X]
-        pull = np.where(params != 0, gradient + lasso * np.sign(params), gradient - np.clip(gradient, -lasso, lasso))
-        moving = np.flatnonzero((params != 0) | (pull != 0))
-        root = np.c_[np.ones(len(y)), X[:, moving[1:] - 1]] * np.sqrt(p * (1 - p))[:, None]
-        distances.append(np.sqrt(pull[moving] @ np.linalg.solve(root.T @ root, pull[moving])))
-    return max(distances)
 
 
 def glmnet(X, y, alphas):

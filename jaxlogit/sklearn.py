@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax, softmax
+from scipy.special import log_expit, log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model._base import SparseCoefMixin
 from sklearn.utils import assert_all_finite
@@ -15,6 +15,7 @@ from jaxlogit._data.features import is_sparse, read_features
 from jaxlogit._data.options import real_number
 from jaxlogit._fronts.fit import fit
 from jaxlogit._fronts.multinomial import fit_multinomial
+from jaxlogit._likelihood.by_hand import probabilities
 from jaxlogit._sweep.scans import linear_predictor
 
 __all__ = ["LogisticRegression"]
@@ -77,7 +78,7 @@ class LogisticRegression(ClassifierMixin, SparseCoefMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LogisticRegression":
         strength, l1_ratio = self._penalty()
-        X, y = validate_data(self, X, y, **_READING)
+        X, y = validate_data(self, X, y, skip_check_array=_is_plain(X, y), **_READING)
         self.classes_, codes = _encode(y)
         weights = None
         if sample_weight is not None:
@@ -121,7 +122,8 @@ class LogisticRegression(ClassifierMixin, SparseCoefMixin, BaseEstimator):
 
     def _by_class(self, result: Any, params: np.ndarray) -> np.ndarray:
         """A row for each class, or one for two, with the intercept first."""
-        params = np.pad(np.atleast_2d(params), [(0, 0), (1 - result.has_intercept, 0)])
+        params = np.atleast_2d(params)
+        params = np.hstack([np.zeros((len(params), 1 - result.has_intercept)), params])
         if len(self.classes_) == 2:
             return params
         if len(params) < len(result.classes):  # from a baseline to scikit-learn's rows, which sum to zero
@@ -135,7 +137,7 @@ class LogisticRegression(ClassifierMixin, SparseCoefMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_READING)
+        X = validate_data(self, X, reset=False, skip_check_array=_is_plain(X), **_READING)
         coef: Any = self.coef_
         coef, intercept = coef.toarray() if is_sparse(coef) else coef, self.intercept_
         if (stand_in := getattr(self, "_stand_in", None)) is not None:
@@ -152,11 +154,24 @@ class LogisticRegression(ClassifierMixin, SparseCoefMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         margins = self.decision_function(X)
-        return expit(np.multiply.outer(margins, [-1, 1])) if margins.ndim == 1 else softmax(margins, axis=1)
+        if margins.ndim == 2:
+            return softmax(margins, axis=1)
+        both = np.empty((len(margins), 2))
+        both[:, 0], both[:, 1] = -margins, margins
+        return probabilities(both, out=both)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         margins = self.decision_function(X)
         return log_expit(np.multiply.outer(margins, [-1, 1])) if margins.ndim == 1 else log_softmax(margins, axis=1)
+
+
+def _is_plain(X: Any, *labels: Any) -> bool:
+    """Whether scikit-learn's conversions would change nothing. They take half as long as a small fit."""
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _READING["dtype"]
+    return plain and all(
+        type(y) is np.ndarray and y.shape == (len(X),) and y.dtype.kind in "biuf" and np.isfinite(y).all()
+        for y in labels
+    )
 
 
 def _encode(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

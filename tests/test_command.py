@@ -1,5 +1,5 @@
-import re
 import contextlib
+import re
 import signal
 import subprocess
 import sys

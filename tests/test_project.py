@@ -12,6 +12,7 @@ import jaxlogit as jl
 ROOT = Path(__file__).parent.parent
 LAYERS = [
     "_errors",
+    "_threads",
     "_likelihood",
     "_data",
     "_formulas",

@@ -11,6 +11,9 @@ import narwhals as nw
 import numpy as np
 
 from jaxlogit._data.values import as_array, as_frame_or_series, as_numbers, missing_error, series_numbers
+from jaxlogit._threads import in_shares
+
+DOUBLE, SINGLE = np.dtype(np.float64), np.dtype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -145,13 +148,28 @@ def _read_frame(frame: nw.DataFrame, wanted: tuple[str, ...] | None) -> Features
         if absent:
             raise ValueError(f"X lacks the model's columns {absent}. Add them, under those names.")
         frame, columns = frame[:, [position[name] for name in wanted]], wanted
-    kinds = set(frame.schema.dtypes())
-    # Arrow's own conversion is to C order, which is several times slower than copying its columns.
-    if kinds in ({nw.Float64()}, {nw.Float32()}) and not frame.implementation.is_pyarrow():
-        matrix = frame.to_numpy()  # nulls become NaN; pandas shares its memory where it can
+    if _is_one_float_type(frame):
+        matrix = frame.to_native().to_numpy()  # nulls become NaN; pandas shares its memory where it can
         return Features(matrix, columns, [matrix.dtype])
-    matrix, dtypes = np.empty(frame.shape, order="F"), []
-    for at, series in enumerate(frame.iter_columns()):
-        matrix[:, at] = values = series_numbers(series, _place(columns, at))
-        dtypes.append(values.dtype)
-    return Features(matrix, columns, dtypes)
+    vectors = [series_numbers(series, _place(columns, at)) for at, series in enumerate(frame.iter_columns())]
+    return Features(side_by_side(vectors, len(frame)), columns, [vector.dtype for vector in vectors])
+
+
+def _is_one_float_type(frame: nw.DataFrame) -> bool:
+    """Asked of the frame's own library, since narwhals' schema would add a fifth to a small fit."""
+    if frame.implementation.is_polars():
+        return {str(kind) for kind in set(frame.to_native().dtypes)} in ({"Float64"}, {"Float32"})
+    # Arrow's own conversion is to C order, which is several times slower than copying its columns.
+    return frame.implementation.is_pandas() and set(frame.to_native().dtypes.values) in ({DOUBLE}, {SINGLE})
+
+
+def side_by_side(vectors: Sequence[np.ndarray], rows: int) -> np.ndarray:
+    """A float64 matrix of these columns."""
+    matrix = np.empty((rows, len(vectors)), order="F")
+
+    def copy(share: slice) -> None:
+        for column, vector in zip(matrix.T[share], vectors[share], strict=True):
+            column[:] = vector
+
+    in_shares(copy, len(vectors), matrix.size)
+    return matrix

@@ -41,6 +41,8 @@ def as_frame_or_series(value: Any, name: str) -> nw.DataFrame | nw.Series | None
 
 def as_array(value: Any, name: str) -> np.ndarray:
     """`value` as an array of any dtype, without a copy where possible. Masked entries become None."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return value
     if isinstance(value, jax.core.Tracer):
         raise TypeError(f"{name} is being traced. Under jit, vmap or grad, use jl.nll and jl.gradient.")
     if hasattr(value, "toarray"):
@@ -87,6 +89,8 @@ def _reads_as_number(text: Any) -> bool:
 
 def series_numbers(series: nw.Series, place: str) -> np.ndarray:
     """A series as a vector of numbers."""
+    if holds_numpy_numbers(native := series.to_native()):  # its NaN is found where the numbers are used
+        return as_numbers(native.to_numpy()[:, None], lambda _: place)[:, 0]
     refuse_nulls(series, place)
     if series.dtype in (nw.Categorical, nw.Enum):
         raise TypeError(
@@ -103,8 +107,21 @@ def refuse_nulls(series: nw.Series, place: str) -> None:
         raise missing_error(place, int(series.is_null().to_numpy().argmax()))
 
 
+def holds_numpy_numbers(value: Any) -> bool:
+    """Whether it is a series whose own `to_numpy` gives numbers, with NaN for nulls.
+
+    Those are read directly, since a trip through narwhals would add a quarter to a small fit.
+    """
+    dtype: Any = getattr(value, "dtype", None) if hasattr(value, "to_frame") else None
+    if isinstance(dtype, np.dtype):
+        return dtype.kind in "biuf"
+    return hasattr(dtype, "is_float") and (dtype.is_float() or dtype.is_integer())
+
+
 def as_column(value: Any, name: str, rows: int | None) -> nw.Series | np.ndarray:
     """A series or 1-D array from anything that holds one column, of length `rows` if that is given."""
+    if holds_numpy_numbers(value):
+        value = value.to_numpy()
     column: Any = as_frame_or_series(value, name)
     if column is None:
         column = as_array(value, name)

@@ -13,9 +13,8 @@ from jaxlogit._errors import ConvergenceError
 from jaxlogit._existence.estimate import estimate
 from jaxlogit._existence.firth import estimate_firth
 from jaxlogit._solvers.curvature import measure_exactly
-from jaxlogit._solvers.newton import MOST_COLUMNS
 from jaxlogit._solvers.outcome import Brief, accuracy_for
-from jaxlogit._solvers.traced import Tile, solve_tile
+from jaxlogit._solvers.tiles import Tile, solve_tile
 from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.blocks import SMALL_CELLS
 from jaxlogit._sweep.coordinates import Coordinates
@@ -23,8 +22,9 @@ from jaxlogit._sweep.devices import Device, computing_on, is_host, require_memor
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import DEVICE_CELLS
 from jaxlogit._sweep.sparse import objective_for
-from jaxlogit._sweep.threads import run_tasks
+from jaxlogit._sweep.tasks import run_tasks
 
+MOST_COLUMNS = 200  # of a fit in a tile
 TILE_CELLS, MOST_IN_TILE, MOST_IN_DEVICE_TILE = 1 << 17, 64, 2048
 
 

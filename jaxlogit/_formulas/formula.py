@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxlogit._data.features import Features
+from jaxlogit._data.features import Features, side_by_side
 from jaxlogit._formulas.table import Table, complete_rows, read_frame, read_known_variable
 from jaxlogit._formulas.terms import factors_of, names_in, parse, require_formulaic
 
@@ -83,6 +83,15 @@ def materialise(spec: Any, table: Table, context: dict[str, Any]) -> tuple[Any, 
     from formulaic.utils.null_handling import find_nulls
 
     materializer = PandasMaterializer(table.frame, context=context)
+    multiply = PandasMaterializer(table.frame)._get_columns_for_term  # its own method would make a reference cycle
+
+    def columns_for_term(factors: Any, spec: Any, scale: float = 1) -> dict[str, Any]:
+        """formulaic would copy a lone factor twice, which takes as long as the fit."""
+        if len(factors) == 1 and scale == 1:
+            return {name: np.asarray(values) for name, values in factors[0].items()}
+        return multiply(factors, spec=spec, scale=scale)
+
+    materializer._get_columns_for_term = columns_for_term
     with evaluating():
         built = materializer.get_model_matrix(spec, na_action="ignore", output="pandas")
     for expr, factor in materializer.factor_cache.items():
@@ -127,12 +136,11 @@ def as_features(built: Any, single: Any = ()) -> Features:
             f"The formula gives two columns the name {max(names, key=names.count)!r}. Rename the variable."
         )
     names = names[has_intercept(built.model_spec.terms) :]
-    matrix = np.empty((len(built), len(names)), order="F")
-    for at, name in enumerate(names):
-        values = built[name].to_numpy()
+    vectors = [built[name].to_numpy() for name in names]
+    for name, values in zip(names, vectors, strict=True):
         if values.dtype.kind not in "biuf":
             raise TypeError(
                 f"The formula's {name} gives values such as {values[0]!r}. For categories, write C({name})."
             )
-        matrix[:, at] = values
-    return Features(matrix, names, [np.dtype(np.float32 if name in single else np.float64) for name in names])
+    dtypes = [np.dtype(np.float32 if name in single else np.float64) for name in names]
+    return Features(side_by_side(vectors, len(built)), names, dtypes)

@@ -54,7 +54,7 @@ def read_formula(
     require_room(rows, sum(_least_columns(term, levels) for term in terms))
     built, evaluated = materialise(terms, table, {"C": _guarded_c(rows, require_room)} | context)
     spec = built.model_spec
-    single = {name for name in right if frame.schema[name] == nw.Float32}
+    single = {name for name, dtype in frame.schema.items() if dtype == nw.Float32}
     rounded = [column for part in spec.structure if single & set(_names_of(part.term)) for column in part.columns]
     features = as_features(built, rounded)
     categories = {expr: state["categories"] for expr, (_, state) in spec.encoder_state.items() if "categories" in state}
@@ -77,7 +77,17 @@ def read_formula(
         offset=arguments["offset"] if isinstance(arguments["offset"], str) else None,
         entangled=[str(term) for term in terms if _entangled(term, built, table, context)],
     )
+    table = replace(table, frame=pd.DataFrame(_detached(values, features), index=table.frame.index, copy=False))
     return FormulaRows(formula, table, features, _response(response, left, table, context), has_intercept(terms))
+
+
+def _detached(values: dict[str, Any], features: Features) -> dict[str, Any]:
+    """The variables, out of reach of the user's later edits. Most are a column of the design already."""
+    built = dict(zip(features.columns or (), features.matrix.T, strict=True))
+    return {
+        name: built[name] if name in built and column.dtype == np.float64 else column.copy()
+        for name, column in values.items()
+    }
 
 
 def _names_of(term: Any) -> list[str]:

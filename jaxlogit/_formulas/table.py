@@ -13,6 +13,7 @@ from jaxlogit._data.labels import declared_levels
 from jaxlogit._data.values import (
     as_column,
     as_frame_or_series,
+    holds_numpy_numbers,
     is_missing,
     missing_error,
     read_numbers,
@@ -60,7 +61,7 @@ def named_column(data: nw.DataFrame, column: str, user: str) -> nw.Series:
         close = difflib.get_close_matches(column, list(map(str, data.columns)), 1)
         cure = f"Did you mean {close[0]!r}?" if close else "Add it, under that name."
         raise ValueError(f"{user} needs the column {column!r}, which the data lacks. {cure}")
-    return data[column]
+    return data.get_column(column)
 
 
 def _whole_column(data: nw.DataFrame, value: Any, name: str) -> Any:
@@ -96,6 +97,8 @@ def complete_rows(data: nw.DataFrame, variables: Collection[str], arguments: dic
 
 def gaps_in(column: Any) -> np.ndarray:
     if isinstance(column, nw.Series):
+        if holds_numpy_numbers(column.to_native()):
+            return np.isnan(column.to_native().to_numpy())
         gaps = column.is_null().to_numpy()
         return gaps | np.isnan(column.to_numpy()) if column.dtype.is_float() else gaps
     return np.fromiter(map(is_missing, column), bool) if column.dtype == object else column != column
@@ -108,24 +111,36 @@ def read_variable(table: Table, name: str, *, in_c: bool) -> tuple[Any, list[Any
     """
     import pandas as pd
 
-    series = table.data[name] if table.kept is None else table.data[name][table.kept]
-    if series.dtype in (nw.String, nw.Categorical, nw.Enum):
-        native = series.to_native()
-        values = pd.Categorical(native if hasattr(native, "iloc") else series.to_numpy())
+    series = table.data.get_column(name)
+    series = series if table.kept is None else series[table.kept]
+    native = series.to_native()
+    if not holds_numpy_numbers(native) and series.dtype in (nw.String, nw.Categorical, nw.Enum):
+        values = pd.Categorical(native) if hasattr(native, "iloc") else _categorical(series)
         if declared := declared_levels(native, series):
             values = values.set_categories(declared)
-        values = values.remove_unused_categories().as_ordered()
+        used = np.bincount(values.codes, minlength=len(values.categories)) > 0
+        values = (values if used.all() else values.set_categories(values.categories[used])).as_ordered()
         if series.dtype == nw.String and not in_c:
             _refuse_numbers_as_text(values.categories.tolist(), name)
         return values, values.categories.tolist()
     numbers = series_numbers(series, f"The column {name!r}")
     if not (finite := np.isfinite(numbers)).all():
         raise missing_error(f"The column {name!r}", table.row(finite.argmin()), numbers[finite.argmin()])
-    if numbers.dtype == bool or (numbers.dtype.kind == "f" and isinstance(series[0], bool)):
+    if numbers.dtype == bool or (series.dtype == nw.Object and isinstance(series[0], bool)):
         return numbers.astype(bool), np.unique(numbers.astype(bool)).tolist()
     if in_c:
         return numbers.astype(np.result_type(numbers, np.int64)), np.unique(numbers).tolist()
-    return numbers.astype(np.float64), None  # a power of an integer would overflow in silence
+    return numbers.astype(np.float64, copy=False), None  # a power of an integer would overflow in silence
+
+
+def _categorical(series: nw.Series) -> Any:
+    """Coded by the frame's own library, so that no Python string is made for each row."""
+    import pandas as pd
+
+    text = series.cast(nw.String)
+    levels = sorted(text.unique().to_list())
+    codes = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
+    return pd.Categorical.from_codes(codes.to_numpy(), levels)
 
 
 def _refuse_numbers_as_text(levels: list[Any], name: str) -> None:
@@ -142,7 +157,7 @@ def read_known_variable(table: Table, name: str, levels: list[Any] | None, text:
     """A column of new data, in the form that it had in the fit."""
     import pandas as pd
 
-    series = table.data[name]
+    series = table.data.get_column(name)
     if levels is None:
         return read_numbers(series.to_native(), f"The column {name!r}")
     values = series.to_numpy()

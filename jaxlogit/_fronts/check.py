@@ -22,7 +22,7 @@ from jaxlogit._sweep.devices import choose_device, computing_on, is_host, requir
 from jaxlogit._sweep.kernels import margins, over_blocks
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import CACHE_CELLS, DEVICE_CELLS, require_finite, scan
-from jaxlogit._sweep.threads import ROW_WORK, Span, run_tasks, split_blocks
+from jaxlogit._sweep.tasks import ROW_WORK, Span, run_tasks, split_blocks
 
 NUDGE = 1e-5  # the most that a finite difference moves a margin: about the cube root of the rounding error
 DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)

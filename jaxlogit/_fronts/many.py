@@ -14,7 +14,7 @@ from jaxlogit._existence.many import Many
 from jaxlogit._fronts.fit import require_fittable_width
 from jaxlogit._results import refusals
 from jaxlogit._results.stacks import Fits
-from jaxlogit._solvers.traced import Tile
+from jaxlogit._solvers.tiles import Tile
 from jaxlogit._sweep.devices import choose_device, share
 from jaxlogit._sweep.scans import require_finite
 

@@ -37,7 +37,7 @@ def solve(
 
 
 @jax.jit
-def _solve(X: Array, y: Array, weights: Array, offset: Array, alpha: Array) -> Solution:
+def _solve(X: Array, y: Array, weights: Array | None, offset: Array | None, alpha: Array) -> Solution:
     if X.ndim not in (1, 2) or not X.size:
         raise ValueError(f"X has shape {X.shape}, but must be (rows, columns). For a stack of them, use jax.vmap.")
     least = X.dtype if jnp.issubdtype(X.dtype, jnp.floating) else jnp.result_type(float)

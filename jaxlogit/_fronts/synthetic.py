@@ -13,10 +13,11 @@ from jaxlogit._data.options import real_number, whole_number
 from jaxlogit._data.values import read_numbers, require
 from jaxlogit._likelihood.loss import dot
 from jaxlogit._sweep.devices import choose_device, computing_on, is_host, require_memory
+from jaxlogit._sweep.draws import random_bits, stream_for
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import DEVICE_CELLS
-from jaxlogit._sweep.threads import run_tasks
-from jaxlogit._sweep.windows import aligned_zeros
+from jaxlogit._sweep.tasks import run_tasks
+from jaxlogit._sweep.windows import aligned
 
 HOST_CELLS = 1 << 17
 
@@ -87,10 +88,11 @@ def _recipe(features: int, seed: int, correlation: float, scale: Any, event_rate
     generator = np.random.default_rng(seed)
     slopes = generator.standard_normal(features)
     slopes *= signal / np.sqrt((1 - correlation) * slopes @ slopes + correlation * slopes.sum() ** 2)
-    stream = generator.integers(1 << 64, dtype=np.uint64)
+    stream = stream_for(generator)
     return _Recipe(stream, np.float32(correlation), scale, _intercept_for(event_rate, signal), slopes)
 
 
+@functools.lru_cache(maxsize=16)
 def _intercept_for(event_rate: float, signal: float) -> float:
     """Bisect for the intercept under which normal log-odds give `event_rate` on average."""
     nodes = np.linspace(-9, 9, 721)
@@ -104,10 +106,8 @@ def _intercept_for(event_rate: float, signal: float) -> float:
 
 
 def _uniform(stream: Array, counters: Array) -> Array:
-    """SplitMix64 at each counter, as float32 in (-1, 1). JAX's own generators are slower than NumPy's on a CPU."""
-    bits = stream + counters * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    """Float32 in (-1, 1)."""
+    bits = random_bits(stream, counters)
     return ((bits >> 40).astype(jnp.int32) - (1 << 23)).astype(jnp.float32) * 2.0**-23 + 2.0**-24
 
 
@@ -129,7 +129,7 @@ def _block(recipe: _Recipe, start: Array, size: int, dtype: Any) -> tuple[Array,
 
 
 def _fill_on_host(recipe: _Recipe, rows: int, dtype: np.dtype, device: Any, show: bool | None) -> tuple[Any, Any]:
-    X, y = aligned_zeros((rows, len(recipe.slopes)), dtype), aligned_zeros((rows,), dtype)
+    X, y = aligned((rows, len(recipe.slopes)), dtype), aligned((rows,), dtype)
     size = max(HOST_CELLS // (len(recipe.slopes) + 2), 1)
     stretch = 32 * size
 

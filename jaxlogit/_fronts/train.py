@@ -15,6 +15,7 @@ from jaxlogit._solvers.training import Plan, Problem, Progress, compile_loop, li
 from jaxlogit._sweep.blocks import block_rows, is_small, lay_out
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, choose_device, computing_on, is_host, require_memory
+from jaxlogit._sweep.draws import stream_for
 from jaxlogit._sweep.kernels import Sums
 from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.progress import progress_bar
@@ -23,6 +24,7 @@ from jaxlogit._sweep.scans import DEVICE_CELLS, require_finite
 SHARED_CELLS = 1 << 20  # one program cannot run Python threads, so its blocks are big enough for XLA's own
 # From this size, `fit`'s threads save a full-batch step on a CPU far more than returning to Python costs it.
 THREADED_CELLS = 1 << 23
+FIRST_WORK = 1 << 24  # a cautious guess at the work of one segment, until one has been timed
 SEGMENT_SECONDS = 0.25  # between returns to Python, which updates the bar and hears Ctrl-C
 
 
@@ -95,7 +97,8 @@ def train(
     with computing_on(device):
         blocks = lay_out(data, Coordinates.unchanged(width), device, whole=True)
         slots = np.pad(marks, (0, -record % 128), "edge")  # so that other step counts reuse the program
-        problem = Problem(blocks, total, cumulative, np.r_[0, np.full(width, alpha)], np.uint64(seed), slots)
+        stream = stream_for(np.random.default_rng(seed))
+        problem = Problem(blocks, total, cumulative, np.r_[0, np.full(width, alpha)], stream, slots)
         plan = Plan(optimizer, intercept, _block_rows(data, device), batch_size)
         threaded = batch_size is None and is_host(device) and data.features.matrix.size >= THREADED_CELLS
         feed = _threaded_sums(data, alpha, intercept, device) if threaded else None
@@ -145,7 +148,10 @@ def _run(
 ) -> Progress:
     """One more turn of the loop than `steps`, since each turn records the params that it starts from."""
     begin, advance = compile_loop(plan)
-    now, done, segment = jax.device_put(begin(start, problem), device), 0, 1
+    now, done = jax.device_put(begin(start, problem), device), 0
+    segment = (
+        1 if feed else max(FIRST_WORK // (plan.batch_size or int(problem.blocks.rows)) // (len(start) ** 2 + 100), 1)
+    )
     if line_search_state(now.state) is not None:
         feed = None  # the search has the sums already
     with progress_bar(show, "train", "steps", steps) as report:

@@ -36,7 +36,7 @@ def pure(formula: Callable[[Array, Rows], Array]) -> PureFunction:
     """Compile `formula(beta, rows)` behind the public signature, with the checks that a trace allows."""
 
     @jax.jit
-    def compiled(beta: Array, X: Array, y: Array, weights: Array, offset: Array) -> Array:
+    def compiled(beta: Array, X: Array, y: Array, weights: Array | None, offset: Array | None) -> Array:
         return formula(*as_rows(beta, X, y, weights, offset))
 
     def public(
@@ -57,9 +57,9 @@ def pure(formula: Callable[[Array, Rows], Array]) -> PureFunction:
 
 def checked(X: Any, y: Any, weights: Any, offset: Any) -> tuple[Any, Any, Any, Any]:
     X, y = _as_array(X, "X"), _as_array(y, "y")
-    weights = 1.0 if weights is None else _as_array(weights, "weights")
+    weights = None if weights is None else _as_array(weights, "weights")
     _refuse_visible_faults(y, weights)
-    return X, y, weights, 0.0 if offset is None else _as_array(offset, "offset")
+    return X, y, weights, None if offset is None else _as_array(offset, "offset")
 
 
 def _as_array(value: Any, name: str) -> Any:
@@ -85,22 +85,22 @@ def _well_coded(y: Any) -> Any:
 def _refuse_visible_faults(y: Any, weights: Any) -> None:
     if not isinstance(y, jax.core.Tracer):
         values = np.ravel(np.asarray(y))
-        valid = _well_coded(values)
-        if not valid.all():
+        usual = not values.size or (values.min() >= 0 and values.max() <= 1)  # a quarter of the whole test's time
+        if not (usual or (valid := _well_coded(values)).all()):
             row = valid.argmin()
             beside = " beside a -1" if (values == -1).any() else ""
             raise ValueError(
                 f"y has {values[row]} at row {row}{beside}. Code it as 0/1 or as -1/+1, or give "
                 "probabilities; jl.fit takes any two labels."
             )
-    if not isinstance(weights, jax.core.Tracer):
+    if not (weights is None or isinstance(weights, jax.core.Tracer)):
         values = np.ravel(np.asarray(weights))
         if not (values >= 0).all():
             row = (values >= 0).argmin()
             raise ValueError(f"weights has {values[row]} at row {row}. Give numbers that are 0 or more.")
 
 
-def as_rows(beta: Array, X: Array, y: Array, weights: Array, offset: Array) -> tuple[Array, Rows]:
+def as_rows(beta: Array, X: Array, y: Array, weights: Array | None, offset: Array | None) -> tuple[Array, Rows]:
     if X.ndim == 1 and beta.shape == (1,):
         X = X[:, None]
     if X.ndim != 2 or beta.shape != X.shape[1:]:
@@ -111,12 +111,14 @@ def as_rows(beta: Array, X: Array, y: Array, weights: Array, offset: Array) -> t
     floats = [part.dtype for part in (beta, X) if jnp.issubdtype(part.dtype, jnp.floating)]
     dtype = max(floats or [jnp.result_type(float)], key=lambda kind: kind.itemsize)
 
-    def per_row(values: Array, name: str) -> Array:
+    def per_row(values: Array | None, name: str, default: int = 0) -> Array:
+        if values is None:
+            return jnp.full(len(X), default, dtype)
         if values.shape not in [(), (len(X),), (len(X), 1)]:
             raise ValueError(f"{name} has shape {values.shape}, but X has {len(X)} rows. Give one value a row.")
         return jnp.broadcast_to(values.astype(dtype).ravel(), (len(X),))
 
-    y, weights = per_row(y, "y"), per_row(weights, "weights")
+    y, weights = per_row(y, "y"), per_row(weights, "weights", 1)
     # A trace cannot raise. NaN weights reach the value and every derivative; a NaN target would not.
     weights = weights * jnp.where(jnp.all(_well_coded(y) & (weights >= 0)), 1, jnp.nan).astype(dtype)
     target = jnp.where(y == -1, 0, y)

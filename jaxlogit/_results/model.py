@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from scipy.special import expit
 
 from jaxlogit._data.features import Features, param_names, read_features
 from jaxlogit._data.labels import Classes
 from jaxlogit._data.values import read_numbers, require_same_index
 from jaxlogit._formulas.formula import Formula
+from jaxlogit._likelihood.by_hand import probabilities
 from jaxlogit._results.state import current, stamped
 from jaxlogit._sweep.scans import linear_predictor
 
@@ -79,7 +79,7 @@ class Model:
         """Each row's probability of the positive class."""
         margin = self.decision_function(X, offset)
         if isinstance(margin, np.ndarray):
-            return expit(margin, out=margin)
+            return probabilities(margin, out=margin)
         with jax.enable_x64(True):
             return jax.nn.sigmoid(margin)
 

@@ -53,14 +53,20 @@ class Descent:
         """Get near enough the optimum, on rough curvature, that the next Hessian can serve to the end."""
         sampler = self.sampler
         self.objective.compile_ahead([sampler.dtype if warm_up else np.float64, np.float64])
-        curvature = sampler.measure(start, sampler.rough if warm_up else sampler.fine)
+        if not warm_up:
+            self._begin(start, np.float64)
+            return sampler.measure(start, sampler.fine)
         tall = sampler.warm >= LEAST_WARM_STRIDE
-        if curvature and warm_up and tall:
+        if not tall and (plain := sampler.glance()) is not None:
+            self._begin(start, sampler.dtype)
+            self._take_steps(plain, 2)
+            return sampler.measure(self.visits[-1].point, sampler.rough)
+        curvature = sampler.measure(start, sampler.rough)
+        if curvature and tall:
             start, curvature = fit_sample(sampler, curvature)
-        self.dtype = sampler.dtype if warm_up else np.float64
-        self.visits.append(Visit(start, self._evaluate(start), math.inf))
-        if not (curvature and warm_up):
-            return curvature
+        self._begin(start, sampler.dtype)
+        if not curvature:
+            return None
         plain = sampler.uncorrelated(curvature)
         if tall or plain is not None:
             self._take_steps(curvature.whitener if plain is None else plain, 1)
@@ -68,6 +74,10 @@ class Descent:
             self._take_steps(curvature.whitener, 3, lengthen=False)
         stride = sampler.after(curvature.stride) if plain is None else curvature.stride
         return sampler.measure(self.visits[-1].point, stride)
+
+    def _begin(self, start: np.ndarray, dtype: Any) -> None:
+        self.dtype = dtype
+        self.visits.append(Visit(start, self._evaluate(start), math.inf))
 
     def _walk(self, whitener: np.ndarray, *, lengthen: bool = True) -> Iterator[Visit]:
         last = self.visits[-1]

@@ -40,7 +40,7 @@ def minimise(objective: Objective, brief: Brief, start: np.ndarray | None = None
             outcome = newton.solve_in_passes(
                 objective, _sample_fit(objective, brief) if start is None else start, brief
             )
-        elif objective.small and len(point) <= newton.MOST_COLUMNS:
+        elif objective.small and objective.rows * len(point) ** 2 <= newton.MOST_WORK:
             outcome = newton.solve_small(objective, point, brief)
         else:
             outcome = Descent(objective, brief).run(point, warm_up=start is None)

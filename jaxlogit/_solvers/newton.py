@@ -14,13 +14,14 @@ from jaxlogit._solvers.curvature import trusted
 from jaxlogit._solvers.line_search import Search
 from jaxlogit._solvers.outcome import Brief, Outcome
 from jaxlogit._sweep import kernels
+from jaxlogit._sweep.blas import times
 from jaxlogit._sweep.blocks import Blocks
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.scans import require_finite
-from jaxlogit._sweep.threads import await_briefly, jit_for_tasks
+from jaxlogit._sweep.tasks import await_briefly, jit_for_tasks
 
-MOST_COLUMNS = 200
+MOST_WORK = 3e7  # rows times columns squared; beyond it, fewer Hessians repay the returns to Python
 MOST_PASSES, PASSES_BEFORE_DOUBT = 30, 8
 
 
@@ -32,6 +33,13 @@ def newton_step(search: Search, sums: Sums, hessian: Array, free: Array, total_w
     onward = line_search.launch(search.trial, sums, direction, total_weight)
     accepted = line_search.accepts(search, sums)
     return jax.tree.map(functools.partial(jnp.where, accepted), onward, line_search.shorten(search, sums)), accepted
+
+
+def inverse_on(hessian: Array, free: Array) -> Array:
+    """Zero outside the free entries, and NaN if it is singular."""
+    both, identity = free[:, None] & free, jnp.eye(len(free), dtype=hessian.dtype)
+    factor = jnp.linalg.cholesky(jnp.where(both, hessian, identity))
+    return jnp.where(both, jax.scipy.linalg.cho_solve((factor, True), identity), 0)
 
 
 class Run(NamedTuple):
@@ -77,13 +85,14 @@ def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
 
     def evaluate(point: Array) -> tuple[Sums, Hessian]:
         sums, hessian = over_blocks(functools.partial(kernels.second_order, point), blocks, size)
-        return penalised(sums, hessian, point, strength)
+        # The radius would cost a sixth of each pass, and of compiling. The caller looks at the rows once instead.
+        return penalised(sums, hessian._replace(radius=jnp.zeros(())), point, strength)
 
     def unfinished(run: Run) -> Array:
         return (-run.search.slope > tolerance**2) & (run.steps <= most_steps)  # false for NaN, as when singular
 
     run = iterate(evaluate, start, free, total_weight, unfinished)
-    scalars = [run.steps, run.accepted, -run.search.slope, run.hessian.radius]
+    scalars = [run.steps, run.accepted, -run.search.slope]
     return jnp.hstack([*scalars, run.search.direction, run.hessian.matrix.ravel(), run.path.ravel()])
 
 
@@ -91,14 +100,20 @@ def solve_small(objective: Objective, start: np.ndarray, brief: Brief) -> Outcom
     vectors = np.array([start, objective.strength, brief.free])
     limits = np.array([brief.tolerance, brief.max_iterations, objective.total_weight])
     packed = await_briefly(_run(objective.blocks, vectors, limits, objective.hessian_rows))
-    (steps, accepted, squared_decrement, radius), width = packed[:4].tolist(), len(start)
-    square = packed[4 : 4 + width * (width + 1)].reshape(-1, width)
-    direction, hessian = square[0], Hessian(square[1:], radius)
-    path = packed[4 + square.size :].reshape(MOST_PASSES, width + 1)[: max(int(steps), 1)].copy()
+    (steps, accepted, squared_decrement), width = packed[:3].tolist(), len(start)
+    square = packed[3 : 3 + width * (width + 1)].reshape(-1, width)
+    direction, hessian = square[0], Hessian(square[1:], np.inf)
+    path = packed[3 + square.size :].reshape(MOST_PASSES, width + 1)[: max(int(steps), 1)].copy()
     points, losses = path[:, 1:], path[:, 0]
     if not steps:
         require_finite(objective.data.features)
-    return _judged(objective, brief, points, losses, hessian, direction, squared_decrement if accepted else np.inf)
+    params = objective.coordinates.to_params(direction)
+    move = np.abs(params[0] + times(objective.data.features.matrix, params[1:])).max()
+    if move >= proof.MOST_MOVE:  # perhaps only in rows that do not count
+        (move,) = objective.reach(points[-1], direction[None], 1)
+    return _judged(
+        objective, brief, points, losses, hessian, direction, squared_decrement if accepted else np.inf, move
+    )
 
 
 def solve_in_passes(objective: Objective, start: np.ndarray, brief: Brief) -> Outcome:
@@ -118,7 +133,10 @@ def solve_in_passes(objective: Objective, start: np.ndarray, brief: Brief) -> Ou
         if not -search.slope > brief.tolerance**2 or len(points) > brief.max_iterations:
             break
     squared_decrement = -search.slope if accepted else np.inf
-    return _judged(objective, brief, np.array(points), np.array(losses), hessian, search.direction, squared_decrement)
+    move = hessian.radius * np.linalg.norm(search.direction)
+    return _judged(
+        objective, brief, np.array(points), np.array(losses), hessian, search.direction, squared_decrement, move
+    )
 
 
 @jax.jit
@@ -137,15 +155,16 @@ def _judged(
     hessian: Hessian,
     direction: np.ndarray,
     squared_decrement: Any,
+    move: float,
 ) -> Outcome:
+    """`move` bounds how far the step `direction` moves any margin."""
     curvature = trusted(points[-1], 1, hessian, brief.free)
-    move, decrement = hessian.radius * (direction @ direction) ** 0.5, abs(squared_decrement) ** 0.5
+    decrement = abs(squared_decrement) ** 0.5
     if curvature and move < proof.MOST_MOVE:
         close = decrement <= brief.tolerance or decrement <= proof.attainable(objective, points[-1], curvature, brief)
         if close and (brief.full_rank or proof.clearly_full_rank(objective, curvature)):
-            if (
-                len(points) > 1 and move < 1e-6
-            ):  # the step in hand squares the error, and is too short to change the sums
+            # The step in hand squares the error, and is too short to change the sums.
+            if len(points) > 1 and move < 1e-6:
                 points[-1] += direction
             return Outcome(points, losses, True, curvature)
     return Outcome(points, losses)

@@ -23,7 +23,8 @@ from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.blocks import Blocks
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.objective import Objective
-from jaxlogit._sweep.threads import run_tasks
+from jaxlogit._sweep.tasks import jit_for_tasks, run_tasks
+from jaxlogit._threads import CORES
 
 TILE = 32  # small problems solved in one compiled call
 COMPILED_WORK = 1 << 24  # rows times columns squared; more would keep Ctrl-C waiting
@@ -70,16 +71,17 @@ class Subspace:
         objective, limits = self.objective, np.array([tolerance, most_passes])
         normals = np.pad(normals, [(0, 0), (0, max(2 - normals.shape[1], 0)), (0, 0)])  # one program for 0, 1 and 2
         if objective.small and objective.rows * len(self.basis) ** 2 <= COMPILED_WORK:
+            share = min(TILE, -(-len(starts) // CORES))
 
             def tile(first: int) -> Minima:
-                count = min(TILE, len(starts) - first)
+                count = min(share, len(starts) - first)
                 chosen = first + np.arange(TILE) % count
                 arguments = starts[chosen], normals[chosen], count, self.basis, limits
                 found = _compiled(objective.blocks, *arguments, objective.hessian_rows, self.firth)
                 return Minima(*(np.asarray(part)[:count] for part in found))
 
             parts = []
-            for part in run_tasks(tile, range(0, len(starts), TILE), objective.device):
+            for part in run_tasks(tile, range(0, len(starts), share), objective.device):
                 parts.append(part)
                 self.on_pass(1)
             return Minima(*map(np.concatenate, zip(*parts, strict=True)))
@@ -102,7 +104,7 @@ class Subspace:
         return _end(run, start, self.basis)
 
 
-@functools.partial(jax.jit, static_argnames=("size", "firth"))
+@functools.partial(jit_for_tasks, static_argnames=("size", "firth"))
 def _compiled(
     blocks: Blocks, starts: Array, normals: Array, count: Array, basis: Array, limits: Array, size: int, firth: bool
 ) -> Minima:

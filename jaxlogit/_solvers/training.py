@@ -11,6 +11,7 @@ from jax import Array, lax
 
 from jaxlogit._sweep import kernels
 from jaxlogit._sweep.blocks import Blocks
+from jaxlogit._sweep.draws import random_bits
 from jaxlogit._sweep.kernels import Sums, over_blocks
 
 
@@ -28,7 +29,7 @@ class Problem(NamedTuple):
     total_weight: Any
     cumulative_weights: Any | None  # for drawing minibatches
     strength: Any
-    seed: Any
+    stream: Any
     marks: Any  # the steps to record
 
 
@@ -97,8 +98,8 @@ def _batch_objective(plan: Plan, problem: Problem, step: Array) -> Callable[[Arr
     """The mean loss of this step's batch plus the ridge, and its gradient."""
     batch = None
     if plan.batch_size is not None:
-        key = jax.random.fold_in(jax.random.key(problem.seed), step)
-        draws = jax.random.uniform(key, (plan.batch_size,)) * problem.total_weight
+        bits = random_bits(problem.stream, (step * plan.batch_size + jnp.arange(plan.batch_size)).astype(jnp.uint64))
+        draws = (bits >> 12).astype(jnp.int64) * 2.0**-52 * problem.total_weight
         # A weight means a repeated row, so it sets how often the row is drawn, and then counts once.
         cumulative = problem.cumulative_weights
         chosen = draws.astype(int) if cumulative is None else jnp.searchsorted(cumulative, draws, side="right")

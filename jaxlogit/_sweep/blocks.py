@@ -13,7 +13,7 @@ from jaxlogit._data.dataset import Dataset
 from jaxlogit._data.features import Features, is_sparse
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, is_host, require_memory
-from jaxlogit._sweep.windows import Layout, Windows, aligned_zeros, lend, lendable
+from jaxlogit._sweep.windows import ROOMY_CELLS, Layout, Windows, aligned, is_roomy, lend, lendable, roomy_copy
 
 SMALL_ROWS, SMALL_CELLS = 1 << 14, 1 << 19
 TINY_ROWS = 1 << 11
@@ -124,12 +124,14 @@ def is_small(data: Dataset) -> bool:
 
 
 def as_laid_out(data: Dataset, device: Device) -> Dataset:
-    """`data` with its own X wherever `lay_out` would copy, so that scans and passes always see the same cells."""
+    """`data` with its own X unless that is large, so that scans and passes always see the same cells."""
     matrix = data.features.matrix
     if is_small(data) or (is_sparse(matrix) and not matrix.shape[1]):
         matrix = matrix.toarray() if is_sparse(matrix) else np.array(matrix)
+    elif not (is_sparse(matrix) or is_host(device)):
+        matrix = _moved(matrix, device)
     elif not is_sparse(matrix):
-        matrix = lendable(np.asarray(matrix)) if is_host(device) else _moved(matrix, device)
+        matrix = (roomy_copy if 0 < matrix.size <= ROOMY_CELLS else lendable)(np.asarray(matrix))
     return data.with_features(Features(matrix, data.features.columns, data.features.dtypes))
 
 
@@ -144,21 +146,22 @@ def lay_out(data: Dataset, coordinates: Coordinates, device: Device, *, whole: b
     matrix, (rows, width) = data.features.matrix, data.features.matrix.shape
     shift_and_factor = np.array([coordinates.centre, 1 / coordinates.scale])
     if is_small(data):
-        store = aligned_zeros((width + 3, TINY_ROWS if rows <= TINY_ROWS else SMALL_ROWS))
+        store = aligned((width + 3, TINY_ROWS if rows <= TINY_ROWS else SMALL_ROWS))
         store[0, :rows], store[3:, :rows] = data.target, np.asarray(matrix).T
         store[1, :rows] = 1 if data.weights is None else data.weights
         store[2, :rows] = 0 if data.offset is None else data.offset
         return Blocks("padded", (store,), rows, shift_and_factor)  # device_put would cost as much as the fit
 
     if is_host(device) and matrix.size:
-        windows, capacity = lend(np.asarray(matrix), whole=whole), 1 << (rows - 1).bit_length()
+        windows = lend(np.asarray(matrix), whole=whole)
+        capacity = ROOMY_CELLS // width if is_roomy(matrix) else 1 << (rows - 1).bit_length()
     else:
         windows, capacity = Windows((_moved(matrix, device),), "matrix"), rows
 
     def copied(vector: np.ndarray | None) -> np.ndarray | None:
         if vector is None:
             return None
-        array = aligned_zeros((capacity,), vector.dtype)
+        array = aligned((capacity,), vector.dtype, np.empty)
         array[:rows] = vector
         return array
 

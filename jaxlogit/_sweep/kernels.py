@@ -40,9 +40,14 @@ def over_blocks(
 ) -> Any:
     """Merge `kernel` over the blocks in `span`, which is (first, count, stride). The default is all."""
     first, count, stride = (0, blocks.count(size), 1) if span is None else span
-    on_block = jax.jit(lambda index: kernel(blocks.read(index, size, dtype)), inline=True)  # traced once, used twice
-    zero = jax.tree.map(jnp.zeros_like, jax.eval_shape(on_block, jnp.int64(0)))
-    return lax.fori_loop(0, count, lambda at, total: merge(total, on_block(first + at * stride)), zero)
+    return merged(lambda at: kernel(blocks.read(first + at * stride, size, dtype)), jnp.asarray(count, jnp.int64))
+
+
+def merged(work: Callable[[Array], Any], count: Array) -> Any:
+    """`work` on each number below `count`, merged."""
+    work = jax.jit(work, inline=True)  # traced once, used twice
+    zero = jax.tree.map(jnp.zeros_like, jax.eval_shape(work, count))
+    return lax.fori_loop(jnp.zeros_like(count), count, lambda at, total: merge(total, work(at)), zero)
 
 
 def margins(point: Array, rows: Block) -> Array:

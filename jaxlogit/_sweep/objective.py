@@ -20,7 +20,16 @@ from jaxlogit._sweep.devices import Device, is_host
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.products import Products
 from jaxlogit._sweep.scans import CACHE_CELLS, DEVICE_CELLS, require_finite, scan
-from jaxlogit._sweep.threads import CORES, ROW_WORK, Span, jit_for_tasks, once_in_background, run_tasks, split_blocks
+from jaxlogit._sweep.tasks import (
+    ROW_WORK,
+    Span,
+    await_briefly,
+    jit_for_tasks,
+    once_in_background,
+    run_tasks,
+    split_blocks,
+)
+from jaxlogit._threads import CORES
 
 UNDERFLOW = 750  # beyond this margin a row has no curvature in float64
 WIDE = 400  # from this width, XLA's own threads share out a Hessian's product
@@ -177,9 +186,11 @@ class Objective:
         return split_blocks(rows, size, (width + ROW_WORK) * cost, threads, stride)
 
     def _pass(self, program: Callable[[Span], Any], spans: list[Span], *, gram: bool = False) -> Any:
-        in_turn = gram and self.data.features.width >= WIDE
-        parts = run_tasks(lambda span: jax.tree.map(np.asarray, program(span)), spans, self.device, in_turn=in_turn)
-        total = functools.reduce(kernels.merge, parts)
+        def fetch(span: Span) -> Any:
+            return jax.tree.map(await_briefly if len(spans) == 1 else np.asarray, program(span))
+
+        in_turn = len(spans) == 1 or (gram and self.data.features.width >= WIDE)
+        total = functools.reduce(kernels.merge, map(fetch, spans) if in_turn else run_tasks(fetch, spans, self.device))
         if not np.isfinite(jax.tree.leaves(total)[0]).all():
             require_finite(self.data.features)
         return total

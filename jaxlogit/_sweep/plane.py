@@ -14,9 +14,11 @@ from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, computing_on, is_host
 from jaxlogit._sweep.kernels import over_blocks
 from jaxlogit._sweep.progress import progress_bar
-from jaxlogit._sweep.threads import CORES, ROW_WORK, Span, jit_for_tasks, run_tasks, split_blocks
+from jaxlogit._sweep.tasks import ROW_WORK, Span, jit_for_tasks, run_tasks, split_blocks
+from jaxlogit._threads import CORES
 
-TILE_POINTS, TILE_ROWS, DEVICE_TILE_ROWS = 1024, 16, 1 << 14
+WIDE_TILE, NARROW_TILE = 1024, 128  # points
+TILE_CELLS, DEVICE_TILE_CELLS = 1 << 14, 1 << 24  # points times rows
 MOST_TILES = 8  # in one task
 
 
@@ -25,9 +27,10 @@ def plane_losses(
 ) -> np.ndarray:
     """Entry [j, i] is at (first[i], second[j])."""
     points = len(first) * len(second)
-    size = block_rows(data, 2 * (TILE_ROWS if is_host(device) else DEVICE_TILE_ROWS))
-    tiles = -(-points // TILE_POINTS)
-    batch = TILE_POINTS * min(MOST_TILES, -(-tiles // CORES))
+    width = WIDE_TILE if points > 0.7 * WIDE_TILE else NARROW_TILE
+    size = block_rows(data, 2 * (TILE_CELLS if is_host(device) else DEVICE_TILE_CELLS) // width)
+    tiles = -(-points // width)
+    batch = width * min(MOST_TILES, -(-tiles // CORES))
     spans = split_blocks(data.features.rows, size, ROW_WORK * batch, CORES if tiles < 2 * CORES else 1)
     tasks = list(itertools.product(range(0, points, batch), spans))
     losses = np.zeros(points)
@@ -36,10 +39,10 @@ def plane_losses(
 
         def work(task: tuple[int, Span]) -> np.ndarray:
             start, span = task
-            count, pairs = min(batch, points - start), np.zeros((2, MOST_TILES * TILE_POINTS))
+            count, pairs = min(batch, points - start), np.zeros((2, MOST_TILES * width))
             down, across = np.divmod(np.arange(start, start + count), len(first))
             pairs[:, :count] = first[across], second[down]
-            found = _losses(blocks, span, pairs.reshape(2, MOST_TILES, -1), -(-count // TILE_POINTS), size)
+            found = _losses(blocks, span, pairs.reshape(2, MOST_TILES, -1), -(-count // width), size)
             return np.asarray(found).ravel()[:count]
 
         for (start, _), part in zip(tasks, run_tasks(work, tasks, device), strict=True):

@@ -15,7 +15,8 @@ from jaxlogit._likelihood.loss import any_row_loss
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device
 from jaxlogit._sweep.kernels import Sums
-from jaxlogit._sweep.threads import CORES, run_tasks
+from jaxlogit._sweep.tasks import run_tasks
+from jaxlogit._threads import CORES
 
 THREAD_CELLS, COPIED_CELLS = 1 << 19, 1 << 21
 

@@ -10,7 +10,7 @@ import numpy as np
 from jaxlogit._data.features import Features, is_sparse
 from jaxlogit._data.values import missing_error
 from jaxlogit._sweep.devices import choose_device, computing_on
-from jaxlogit._sweep.threads import run_tasks
+from jaxlogit._sweep.tasks import run_tasks
 
 CACHE_CELLS = 1 << 15  # a block stays in a core's cache between the operations on it
 DEVICE_CELLS = 1 << 25

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 LINE = 64
+ROOMY_CELLS = 1 << 21
 
 # A 2-D array; a padded copy by columns; and flat views of rows back to back, of rows with gaps, or of columns.
 Layout = Literal["matrix", "padded", "packed", "rows", "columns"]
@@ -23,10 +24,26 @@ class Windows(NamedTuple):
     pitch: int | None = None  # cells from one row to the next, or one column to the next
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + LINE, dtype=np.uint8)
+class _Room(np.ndarray):
+    """Memory for ROOMY_CELLS cells, of which a matrix uses the first. Pages that are never touched cost nothing."""
+
+
+def aligned(shape: tuple[int, ...], dtype: Any = np.float64, allocate: Any = np.zeros) -> np.ndarray:
+    raw = allocate(math.prod(shape) * np.dtype(dtype).itemsize + LINE, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % LINE)
+
+
+def roomy_copy(matrix: np.ndarray) -> np.ndarray:
+    """A copy that `lend` gives at one length, so that any number of rows reuses the compiled program."""
+    order: Any = "F" if matrix.flags.fnc else "C"
+    copy = aligned((ROOMY_CELLS,), matrix.dtype, _Room)[: matrix.size].reshape(matrix.shape, order=order)
+    copy[...] = matrix
+    return copy
+
+
+def is_roomy(matrix: Any) -> bool:
+    room = getattr(getattr(matrix, "base", None), "base", None)
+    return isinstance(room, _Room) and matrix.ctypes.data == matrix.base.ctypes.data
 
 
 def lend(matrix: np.ndarray, *, whole: bool) -> Windows:
@@ -38,6 +55,8 @@ def lend(matrix: np.ndarray, *, whole: bool) -> Windows:
     if found is None:
         return lend(lendable(matrix), whole=whole)
     layout, pitch = found
+    if is_roomy(matrix):
+        return Windows((matrix.base,), layout, (0, 0), pitch)
     lines, origin = _lines(matrix)
     if whole:
         return Windows((lines,), layout, (origin, origin), pitch)

@@ -1,29 +1,22 @@
-"""A thread for each core. XLA and NumPy release the GIL, so the tasks run at once."""
+"""How compiled work is shared among threads."""
 
 import functools
 import itertools
-import os
-import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxlogit._sweep.devices import Device, computing_on, is_host
+from jaxlogit._threads import THREAD_WORK, Result, Task, in_threads
 
 Span = tuple[int, int, int]  # the first block, the number of blocks, and the stride between them
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-THREAD_WORK = 1 << 18  # in cells read; less does not repay waking a thread
 TASK_WORK = 1 << 29  # keeps one task, and so the wait after Ctrl-C, well under a second
 ROW_WORK = 16  # of one exp and one log
-_POOL = ThreadPoolExecutor(CORES, thread_name_prefix="jaxlogit")
 _BACKGROUND = ThreadPoolExecutor(1, thread_name_prefix="jaxlogit-compile")
 _STARTED: set[int] = set()
 
@@ -47,27 +40,8 @@ def split_blocks(rows: int, size: int, row_work: float, threads: int = 1, stride
 def run_tasks(
     work: Callable[[Task], Result], tasks: Sequence[Task], device: Device, *, in_turn: bool = False
 ) -> Iterator[Result]:
-    """Yield `work(task)` in order. Few tasks wait at a time, so memory is bounded and Ctrl-C is prompt."""
-    run = computing_on(device)(work)
-    nested = threading.current_thread().name.startswith("jaxlogit_")  # a task that waited for others would deadlock
-    if in_turn or nested or len(tasks) == 1 or not is_host(device):
-        yield from map(run, tasks)
-        return
-    waiting: deque[Future[Result]] = deque()
-    try:
-        if len(tasks) <= CORES:  # this thread is awake already
-            waiting.extend(_POOL.submit(run, task) for task in tasks[1:])
-            yield from map(run, tasks[:1])
-            tasks = ()
-        for task in tasks:
-            waiting.append(_POOL.submit(run, task))
-            if len(waiting) > CORES:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        for future in waiting:
-            future.cancel()
+    """Yield `work(task)` in order, computed on `device`."""
+    return in_threads(computing_on(device)(work), tasks, in_turn=in_turn or not is_host(device))
 
 
 def once_in_background(key: int, work: Callable[[], object], device: Device) -> None:
