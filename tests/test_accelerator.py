@@ -60,7 +60,7 @@ def test_inference(device, monkeypatch):
 
 
 def test_many_fits_and_streams(device, monkeypatch):
-    monkeypatch.setattr("jaxlogit._data.sample.SAMPLE_CELLS", 2000)
+    monkeypatch.setattr("jaxlogit._pools.sample.SAMPLE_CELLS", 2000)
     X, y = map(np.float32, simulate(24_000, 2))
 
     def results(device):

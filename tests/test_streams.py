@@ -17,8 +17,8 @@ import jaxlogit as jl
 
 @pytest.fixture(autouse=True)
 def _small_memory(monkeypatch):
-    monkeypatch.setattr("jaxlogit._data.sample.SAMPLE_CELLS", 5000)
-    monkeypatch.setattr("jaxlogit._data.stream.CHUNK_CELLS", 15_000)
+    monkeypatch.setattr("jaxlogit._pools.sample.SAMPLE_CELLS", 5000)
+    monkeypatch.setattr("jaxlogit._pools.batches.CHUNK_CELLS", 15_000)
 
 
 class Batches:
@@ -154,7 +154,7 @@ def test_host_data_too_large_for_the_card_is_streamed(monkeypatch):
     options = {"trials": 2, "offset": np.sin(np.arange(20_000))}
     expected = jl.fit(X, 2 * y, **options)
     monkeypatch.setattr("jaxlogit._fronts.fit.overflows", lambda *_: True)
-    monkeypatch.setattr("jaxlogit._fronts.pooled.DEVICE_CELLS", 6000)
+    monkeypatch.setattr("jaxlogit._pools.shards.DEVICE_CELLS", 6000)
     fit = jl.fit(X, 2 * y, **options)
     assert_same_fit(fit, expected)
     X[5] = 0

@@ -36,10 +36,11 @@ class Dataset:
         return replace(self, features=features)
 
     def rows_at(self, rows: Any) -> "Dataset":
+        """Without `log_binomial`, which is not kept by row."""
         vectors = {name: getattr(self, name) for name in ("target", "weights", "offset", "repeats")}
         picked: Any = {name: vector[rows] for name, vector in vectors.items() if vector is not None}
         features = replace(self.features, matrix=self.features.matrix[rows])
-        return replace(self, features=features, index=None, **picked)
+        return replace(self, features=features, log_binomial=0.0, index=None, **picked)
 
     def trials(self) -> Any:
         """Of one copy of each row. Any number, where the row has no weight."""

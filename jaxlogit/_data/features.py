@@ -35,6 +35,10 @@ class Features:
     def names(self, intercept: bool) -> tuple[str, ...]:
         return param_names(self.columns, self.width, intercept)
 
+    def free(self, intercept: bool) -> np.ndarray:
+        """Which entries of a point the model has. The first is the intercept's."""
+        return np.arange(self.width + 1) >= 1 - intercept
+
     def cells(self, rows: Any) -> Any:
         """A few rows, dense and in float64, where X lives."""
         cells = self.matrix[rows].astype(np.float64, copy=False)

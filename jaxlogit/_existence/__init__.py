@@ -1,1 +1,1 @@
-"""Decides which coefficients have an estimate: rank, separation and the limits they leave."""
+"""Whether an estimate exists: rank and separation."""

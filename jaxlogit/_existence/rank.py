@@ -87,3 +87,7 @@ def _breaking(design: Design, found: Dependencies, known: Rows) -> Rows:
         return part.live & (distances > 1), distances
 
     return design.search(find, known)
+
+
+def without(free: np.ndarray, dependencies: Dependencies) -> np.ndarray:
+    return free & ~np.isin(np.arange(len(free)), dependencies.dropped)

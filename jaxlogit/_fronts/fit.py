@@ -8,29 +8,19 @@ import numpy as np
 
 from jaxlogit._data.dataset import Dataset, read_dataset
 from jaxlogit._data.features import on_accelerator
-from jaxlogit._data.options import flag, read_params, whole_number
+from jaxlogit._data.options import flag, whole_number
 from jaxlogit._data.penalty import Penalty, read_penalty
-from jaxlogit._errors import CollinearityWarning, ConvergenceError, SeparationWarning, warn_caller
-from jaxlogit._existence.estimate import Estimate, estimate
-from jaxlogit._existence.firth import estimate_firth
-from jaxlogit._existence.penalised import estimate_penalised
-from jaxlogit._fronts.pooled import Pooled, in_slices, is_sharded, read_shards, read_stream
+from jaxlogit._errors import CollinearityWarning, SeparationWarning, warn_caller
+from jaxlogit._estimates.choose import estimate_rows
 from jaxlogit._inference.source import Source
+from jaxlogit._pools.hosts import from_all_hosts
+from jaxlogit._pools.shards import is_sharded, read_shards
+from jaxlogit._pools.streams import read_stream
+from jaxlogit._pools.survey import Pooled
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.model import History
 from jaxlogit._results.verdicts import collinearity_note, separation_note
-from jaxlogit._solvers.curvature import MOST_COLUMNS
-from jaxlogit._solvers.outcome import Brief
-from jaxlogit._sweep.blocks import as_laid_out
-from jaxlogit._sweep.coordinates import Coordinates
-from jaxlogit._sweep.devices import Device, choose_device, computing_on, overflows
-from jaxlogit._sweep.hosts import from_all_hosts
-from jaxlogit._sweep.objective import Objective
-from jaxlogit._sweep.pool import Pool
-from jaxlogit._sweep.progress import progress_bar
-from jaxlogit._sweep.sparse import objective_for
-
-NO_PENALTY = Penalty()
+from jaxlogit._sweep.devices import choose_device
 
 
 def fit(
@@ -136,56 +126,6 @@ def fit_stream(
     rows = read_stream(batches, positive, device, flag(distributed, "distributed"), progress)
     found = estimate_rows(rows, intercept, device, progress, penalty=penalty, max_iterations=max_iterations)
     return _package(rows, Source.of(found), intercept, penalty)
-
-
-def estimate_rows(
-    rows: Dataset | Pooled,
-    intercept: bool,
-    device: Device,
-    progress: bool | None,
-    *,
-    penalty: Penalty = NO_PENALTY,
-    firth: bool = False,
-    init: Any = None,
-    max_iterations: int = 500,
-) -> Estimate:
-    data = rows.sample if isinstance(rows, Pooled) else rows
-    if init is not None:
-        init = np.r_[np.zeros(1 - intercept), read_params(init, "init", data.features.width, intercept)]
-    data.require_trainable(intercept)
-    if not penalty.alpha or isinstance(rows, Pooled):
-        require_fittable_width(data.features.width)
-    with computing_on(device), progress_bar(progress, "fit", "passes") as advance:
-        if isinstance(rows, Dataset) and overflows(rows.features.matrix, device):
-            rows = in_slices(rows, device)
-        coordinates = Coordinates.suited_to(data, intercept)
-        if isinstance(rows, Pooled) and rows.sample.features.rows < rows.tally.rows:
-            objective: Objective = Pool(*rows, coordinates, device)
-        else:
-            objective = objective_for(as_laid_out(data, device), coordinates, 0.0, device)
-        free = np.ones(data.features.width + 1, dtype=bool)
-        free[0] = intercept
-        brief = Brief.of(objective, free, max_iterations, advance)
-        start: Any = None if init is None else objective.coordinates.to_point(init)
-        try:
-            if penalty.alpha:
-                found = estimate_penalised(objective, brief, penalty, start)
-            else:
-                found = (estimate_firth if firth else estimate)(objective, brief, start)
-        except ConvergenceError as error:
-            error.params = None if error.params is None else error.params[1 - intercept :]
-            raise
-    if init is not None and np.array_equal(found.params, objective.coordinates.to_params(start)):
-        return replace(found, params=init, finite_params=init)  # it never moved, so undo the round trip's rounding
-    return found
-
-
-def require_fittable_width(width: int) -> None:
-    if width > MOST_COLUMNS:
-        raise ValueError(
-            f"X has {width:,} columns, but this fit needs a dense Hessian, which takes at most {MOST_COLUMNS:,}. "
-            "Check that X is not transposed. With alpha above 0, fit on one array has no limit."
-        )
 
 
 def _package(rows: Dataset | Pooled, source: Source, intercept: bool, penalty: Penalty) -> Fit:

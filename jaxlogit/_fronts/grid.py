@@ -9,7 +9,7 @@ from jaxlogit._data.dataset import Dataset, read_dataset
 from jaxlogit._data.features import Features
 from jaxlogit._data.options import flag, pick
 from jaxlogit._data.values import read_numbers, require_same_index
-from jaxlogit._fronts.fit import estimate_rows
+from jaxlogit._estimates.choose import estimate_rows
 from jaxlogit._inference.source import Source
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.model import Model

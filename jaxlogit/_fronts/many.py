@@ -10,8 +10,8 @@ from jaxlogit._data.labels import read_labels
 from jaxlogit._data.options import flag, real_number
 from jaxlogit._data.values import as_array, read_numbers, require_same_index
 from jaxlogit._errors import CollinearityWarning, SeparationWarning, located, warn_caller
-from jaxlogit._existence.many import Many
-from jaxlogit._fronts.fit import require_fittable_width
+from jaxlogit._estimates.choose import require_fittable_width
+from jaxlogit._estimates.many import Many
 from jaxlogit._results import refusals
 from jaxlogit._results.stacks import Fits
 from jaxlogit._solvers.tiles import Tile
@@ -74,7 +74,7 @@ def fit_many(
     def tile(fits: np.ndarray) -> Tile:
         return Tile(*(part if axis is None else part[fits] for part, axis in zip(parts, axes, strict=True)))
 
-    free = np.r_[intercept, np.ones(features.width, dtype=bool)]
+    free = features.free(intercept)
     refusal = refusals.PENALISED if alpha else refusals.FRACTIONAL if weighting == "fractional" else None
     found = Many(count, tile, axes, features, free, alpha, device, with_errors=not refusal).solve(progress)
     shown = slice(1 - intercept, None)

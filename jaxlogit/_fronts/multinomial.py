@@ -12,20 +12,18 @@ from jaxlogit._data.options import flag, whole_number
 from jaxlogit._data.penalty import read_penalty
 from jaxlogit._data.values import require_same_index
 from jaxlogit._errors import CollinearityWarning, SeparationWarning, warn_caller
-from jaxlogit._existence.multinomial import MultinomialEstimate, estimate_multinomial
-from jaxlogit._existence.penalised import Penalised
+from jaxlogit._estimates.multinomial import MultinomialEstimate, estimate_multinomial
+from jaxlogit._estimates.penalised import Penalised
 from jaxlogit._results import refusals
 from jaxlogit._results.multinomial import MultinomialFit
 from jaxlogit._results.verdicts import collinearity_note, separation_note
 from jaxlogit._solvers.curvature import MOST_COLUMNS
 from jaxlogit._solvers.outcome import Brief
 from jaxlogit._sweep.blas import one_blas_thread
-from jaxlogit._sweep.blocks import as_laid_out
-from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import choose_device, computing_on, require_memory
 from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.prepare import prepare
 from jaxlogit._sweep.progress import progress_bar
-from jaxlogit._sweep.sparse import objective_for
 
 
 def fit_multinomial(
@@ -73,8 +71,8 @@ def fit_multinomial(
         one_blas_thread(),
         np.errstate(all="ignore"),
     ):
-        objective = objective_for(as_laid_out(data, device), Coordinates.suited_to(data, intercept), 0.0, device)
-        brief = Brief.of(objective, np.r_[intercept, np.ones(features.width, dtype=bool)], max_iterations, advance)
+        objective = prepare(data, intercept, device)
+        brief = Brief.of(objective, features.free(intercept), max_iterations, advance)
         if penalty.alpha:
             problem = Penalised.of(objective, count, brief, penalty)
             reached = problem.solve(penalty.alpha)

@@ -11,8 +11,8 @@ from jaxlogit._data.options import flag, real_number, whole_number
 from jaxlogit._data.penalty import read_penalty
 from jaxlogit._data.values import read_numbers, require
 from jaxlogit._errors import located
-from jaxlogit._existence.penalised import Penalised
-from jaxlogit._inference.source import totals_of
+from jaxlogit._estimates.penalised import Penalised
+from jaxlogit._inference.totals import totals_of
 from jaxlogit._results.path import Path
 from jaxlogit._solvers.outcome import Brief
 from jaxlogit._sweep.blas import one_blas_thread
@@ -20,8 +20,8 @@ from jaxlogit._sweep.blocks import as_laid_out
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import choose_device, computing_on, require_memory
 from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.prepare import objective_for
 from jaxlogit._sweep.progress import progress_bar
-from jaxlogit._sweep.sparse import objective_for
 
 LEAST_L1_RATIO = 1e-3  # a ridge has no alpha at which all is zero, so its path starts where this one's would
 

@@ -13,11 +13,11 @@ from jaxlogit._errors import ConvergenceError
 from jaxlogit._results.model import History, Training
 from jaxlogit._solvers.training import Plan, Problem, Progress, compile_loop, line_search_state
 from jaxlogit._sweep.blocks import block_rows, is_small, lay_out
+from jaxlogit._sweep.by_blocks import BlockObjective
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, choose_device, computing_on, is_host, require_memory
 from jaxlogit._sweep.draws import stream_for
 from jaxlogit._sweep.kernels import Sums
-from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import DEVICE_CELLS, require_finite
 
@@ -127,7 +127,7 @@ def _block_rows(data: Dataset, device: Device) -> int:
 
 def _threaded_sums(data: Dataset, alpha: float, intercept: bool, device: Device) -> Callable[[Any], Sums]:
     """The mean objective by `fit`'s own passes."""
-    objective = Objective(data, Coordinates.unchanged(data.features.width), alpha, device)
+    objective = BlockObjective(data, Coordinates.unchanged(data.features.width), alpha, device)
 
     def sums(params: Any) -> Sums:
         with np.errstate(all="ignore"):

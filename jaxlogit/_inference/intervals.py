@@ -7,7 +7,7 @@ from jaxlogit._errors import ConvergenceError
 from jaxlogit._existence.design import Design
 from jaxlogit._existence.separation import find_separation
 from jaxlogit._inference.source import Source
-from jaxlogit._solvers.profile import Profile
+from jaxlogit._profiles.profile import Profile
 from jaxlogit._sweep.coordinates import Coordinates
 
 MOST_ROUNDS = 300

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxlogit._existence.many import Many, Stacked
+from jaxlogit._estimates.many import Many, Stacked
 from jaxlogit._inference.source import Source
 from jaxlogit._solvers.tiles import Tile
 from jaxlogit._sweep.devices import share

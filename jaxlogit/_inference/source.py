@@ -7,23 +7,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
 
 from jaxlogit._data.dataset import Dataset
 from jaxlogit._errors import ConvergenceError
-from jaxlogit._existence.estimate import Estimate
-from jaxlogit._existence.penalised import unpenalised_optimum
+from jaxlogit._estimates.binary import Estimate
 from jaxlogit._formulas.table import Table
+from jaxlogit._inference.totals import totals_of
+from jaxlogit._profiles.profile import Profile
+from jaxlogit._profiles.subspace import Subspace
 from jaxlogit._solvers.curvature import MOST_CURVATURE, Curvature, measure_exactly
-from jaxlogit._solvers.outcome import Brief
-from jaxlogit._solvers.profile import Profile
-from jaxlogit._solvers.subspace import Subspace
 from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import computing_on
 from jaxlogit._sweep.kernels import Sums
-from jaxlogit._sweep.objective import Objective
+from jaxlogit._sweep.objective import Objective, require_unchanged
 from jaxlogit._sweep.scans import scan
+from jaxlogit._sweep.windows import is_roomy
 
 
 @dataclass
@@ -37,9 +36,10 @@ class Source:
 
     @classmethod
     def of(cls, estimate: Estimate, resident: Any = None) -> "Source":
-        """A large X is shared, not copied. Passes are deterministic, so any one is a fingerprint of it."""
+        """A large X is shared, not copied. Any pass is a fingerprint of it."""
         objective, path = estimate.objective, estimate.path
-        if objective.small or not objective.in_one_array:  # a pool checks its own passes
+        copied = objective.small or is_roomy(objective.data.features.matrix)
+        if copied or not objective.in_one_array:  # a pool checks its own passes
             return cls(estimate, resident)
         if estimate.separation == "none":
             return cls(estimate, resident, None, (path.point, Sums(path.losses[-1], path.gradient)))
@@ -78,11 +78,7 @@ class Source:
         with computing_on(objective.device), np.errstate(all="ignore"):
             if self._fingerprint:
                 point, sums = self._fingerprint
-                if not all(map(np.array_equal, objective.sums(point), sums)):
-                    raise ValueError(
-                        "X has changed in place since the fit, so its standard errors and other statistics can no "
-                        "longer be computed. Fit again, or ask for them before changing X."
-                    )
+                require_unchanged(objective.sums(point), sums)
             yield
 
     @property
@@ -149,29 +145,6 @@ class Source:
             return totals_of(self.estimate.objective, self.estimate.brief)
         with self.reading():
             return totals_of(self.estimate.objective, self.estimate.brief)
-
-
-def totals_of(objective: Objective, brief: Brief) -> dict[str, float]:
-    """What deviances and information criteria need."""
-    tally = objective.tally
-    return {
-        "saturated": tally.log_binomial - tally.entropy,
-        "null": tally.log_binomial - _null_loss(objective, brief),
-        "binomial": tally.log_binomial,
-        "observations": tally.observations,
-        "trials": tally.negative + tally.positive,
-        "rank": int(brief.free.sum()),
-    }
-
-
-def _null_loss(objective: Objective, brief: Brief) -> float:
-    """Of the model with just the offset and, if the fit has one, the intercept."""
-    if objective.data.offset is None:
-        weights = np.array(objective.class_weights)
-        return -float(xlogy(weights, weights / weights.sum() if brief.free[0] else 0.5).sum())
-    free = brief.free & (np.arange(len(brief.free)) == 0)
-    point = unpenalised_optimum(objective, 1, replace(brief, free=free, max_iterations=500, on_pass=lambda _: None))
-    return float(objective.sums(point.ravel()).loss)
 
 
 def _whitener_of(curvature: Curvature | None) -> np.ndarray:

@@ -14,18 +14,18 @@ from jaxlogit._data.dataset import Weighting
 from jaxlogit._data.features import on_accelerator
 from jaxlogit._data.options import one_of, real_number, whole_number
 from jaxlogit._errors import ConvergenceError
-from jaxlogit._existence.estimate import SeparationKind
+from jaxlogit._estimates.binary import SeparationKind
 from jaxlogit._inference import diagnostics, effects, intervals
 from jaxlogit._inference.clusters import read_clusters
 from jaxlogit._inference.comparison import LikelihoodRatioTest, ratio_test
 from jaxlogit._inference.covariance import Covariance, clustered, default_covariance, sandwich
 from jaxlogit._inference.resampling import resample
 from jaxlogit._inference.source import Source
+from jaxlogit._profiles.profile import Profile
 from jaxlogit._results import refusals, reports
 from jaxlogit._results.estimates import Estimates
 from jaxlogit._results.model import Model
 from jaxlogit._results.stacks import Bootstrap
-from jaxlogit._solvers.profile import Profile
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import beside, scan
 

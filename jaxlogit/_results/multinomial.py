@@ -13,7 +13,7 @@ from scipy.special import ndtr, softmax
 
 from jaxlogit._data.features import param_names, read_features
 from jaxlogit._errors import ConvergenceError
-from jaxlogit._existence.estimate import SeparationKind
+from jaxlogit._estimates.binary import SeparationKind
 from jaxlogit._results.estimates import Estimates
 from jaxlogit._results.fit import normal_quantile
 from jaxlogit._results.reports import penalty_words

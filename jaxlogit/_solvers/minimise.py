@@ -8,6 +8,7 @@ from jaxlogit._solvers import newton
 from jaxlogit._solvers.descent import Descent
 from jaxlogit._solvers.outcome import Brief, Outcome
 from jaxlogit._solvers.warm_start import sample_prior
+from jaxlogit._sweep.by_blocks import BlockObjective
 from jaxlogit._sweep.objective import Objective
 
 
@@ -23,7 +24,7 @@ def null_point(objective: Objective, free: np.ndarray) -> np.ndarray:
 
 
 def _sample_fit(pool: Objective, brief: Brief) -> np.ndarray:
-    sample = Objective(pool.data, pool.coordinates, 0.0, pool.device)
+    sample = BlockObjective(pool.data, pool.coordinates, 0.0, pool.device)
     thinning = pool.total_weight / pool.data.live_rows()
     sample.strength = pool.strength + sample_prior(thinning, brief.free)
     rough = replace(brief, accuracy=1e-2 * thinning**0.5, on_pass=lambda _: None, full_rank=True, exists=True)
@@ -40,7 +41,11 @@ def minimise(objective: Objective, brief: Brief, start: np.ndarray | None = None
             outcome = newton.solve_in_passes(
                 objective, _sample_fit(objective, brief) if start is None else start, brief
             )
-        elif objective.small and objective.rows * len(point) ** 2 <= newton.MOST_WORK:
+        elif (
+            isinstance(objective, BlockObjective)
+            and objective.small
+            and objective.rows * len(point) ** 2 <= newton.MOST_WORK
+        ):
             outcome = newton.solve_small(objective, point, brief)
         else:
             outcome = Descent(objective, brief).run(point, warm_up=start is None)

@@ -16,6 +16,7 @@ from jaxlogit._solvers.outcome import Brief, Outcome
 from jaxlogit._sweep import kernels
 from jaxlogit._sweep.blas import times
 from jaxlogit._sweep.blocks import Blocks
+from jaxlogit._sweep.by_blocks import BlockObjective
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.scans import require_finite
@@ -96,7 +97,7 @@ def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
     return jnp.hstack([*scalars, run.search.direction, run.hessian.matrix.ravel(), run.path.ravel()])
 
 
-def solve_small(objective: Objective, start: np.ndarray, brief: Brief) -> Outcome:
+def solve_small(objective: BlockObjective, start: np.ndarray, brief: Brief) -> Outcome:
     vectors = np.array([start, objective.strength, brief.free])
     limits = np.array([brief.tolerance, brief.max_iterations, objective.total_weight])
     packed = await_briefly(_run(objective.blocks, vectors, limits, objective.hessian_rows))

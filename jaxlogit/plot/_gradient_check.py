@@ -17,15 +17,7 @@ from jaxlogit._likelihood.loss import row_loss
 from jaxlogit._sweep.devices import choose_device, computing_on
 from jaxlogit._sweep.scans import linear_predictor, require_finite
 from jaxlogit.plot._arguments import sample
-from jaxlogit.plot._canvas import (
-    AS_TYPED,
-    add_notes,
-    add_to_legend,
-    axes_or_new,
-    check_axes,
-    label_axes,
-    series_style,
-)
+from jaxlogit.plot._canvas import AS_TYPED, add_notes, add_to_legend, axes_or_new, check_axes, label_axes, series_style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

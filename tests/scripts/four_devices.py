@@ -9,7 +9,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from references import assert_same_fit, simulate
 
 import jaxlogit as jl
-from jaxlogit._data import sample
+from jaxlogit._pools import sample
 
 jax.config.update("jax_num_cpu_devices", 4)
 sample.SAMPLE_CELLS = 5000

@@ -11,8 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from references import assert_same_fit, simulate
 
 import jaxlogit as jl
-from jaxlogit._data import sample
-from jaxlogit._sweep import hosts
+from jaxlogit._pools import hosts, sample
 
 address, process, task = f"127.0.0.1:{sys.argv[1]}", int(sys.argv[2]), sys.argv[3]
 jax.distributed.initialize(

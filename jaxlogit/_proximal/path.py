@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from jaxlogit._data.features import Features, is_sparse
-from jaxlogit._solvers.proximal import Penalties, Proximal, Reached
+from jaxlogit._proximal.solver import Penalties, Proximal, Reached
+from jaxlogit._sweep.by_products import ProductObjective
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.kernels import Sums
-from jaxlogit._sweep.sparse import ProductObjective
 
 LEAST_SCREENED = 300  # columns
 MOST_SCREENED_CELLS = 1 << 25

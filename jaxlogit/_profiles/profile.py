@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from jaxlogit._errors import ConvergenceError
-from jaxlogit._solvers import chords
-from jaxlogit._solvers.subspace import Minima, Subspace
+from jaxlogit._profiles import chords
+from jaxlogit._profiles.subspace import Minima, Subspace
 
 CHORD_WORK = 1 << 20  # rows times columns squared; below it, exact Hessians cost next to nothing
 # Firth's loss is convex where every margin's variance is under 2. Where one is not, other minima are looked for.

@@ -21,6 +21,7 @@ from jaxlogit._solvers.newton import newton_step
 from jaxlogit._sweep import kernels
 from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.blocks import Blocks
+from jaxlogit._sweep.by_blocks import BlockObjective
 from jaxlogit._sweep.kernels import Hessian, Sums, over_blocks
 from jaxlogit._sweep.objective import Objective
 from jaxlogit._sweep.tasks import jit_for_tasks, run_tasks
@@ -70,7 +71,11 @@ class Subspace:
         """From each start, moving at right angles to its `normals`: orthonormal or zero rows, along the basis."""
         objective, limits = self.objective, np.array([tolerance, most_passes])
         normals = np.pad(normals, [(0, 0), (0, max(2 - normals.shape[1], 0)), (0, 0)])  # one program for 0, 1 and 2
-        if objective.small and objective.rows * len(self.basis) ** 2 <= COMPILED_WORK:
+        if (
+            isinstance(objective, BlockObjective)
+            and objective.small
+            and objective.rows * len(self.basis) ** 2 <= COMPILED_WORK
+        ):
             share = min(TILE, -(-len(starts) // CORES))
 
             def tile(first: int) -> Minima:

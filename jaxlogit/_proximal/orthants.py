@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxlogit._solvers.quadratics import Matrix, Operator
+from jaxlogit._proximal.quadratics import Matrix, Operator
 
 MOST_PIVOTS = 200
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxlogit._existence.estimate import Estimate, converged, drop_collinear
+from jaxlogit._estimates.binary import Estimate, converged, drop_collinear
+from jaxlogit._profiles.profile import DOUBT, scatter, undercut
+from jaxlogit._profiles.subspace import Minima, Subspace
 from jaxlogit._solvers import proof
 from jaxlogit._solvers.curvature import MOST_CURVATURE, Curvature, measure, measure_exactly
 from jaxlogit._solvers.minimise import minimise, null_point
 from jaxlogit._solvers.outcome import Brief, Outcome
-from jaxlogit._solvers.profile import DOUBT, scatter, undercut
 from jaxlogit._solvers.sampling import Sampler
-from jaxlogit._solvers.subspace import Minima, Subspace
 from jaxlogit._sweep.objective import Objective
 
 ROUNDS = 4

@@ -8,7 +8,7 @@ import numpy as np
 from jaxlogit._errors import ConvergenceError
 from jaxlogit._existence import limits
 from jaxlogit._existence.design import Design, Part
-from jaxlogit._existence.rank import Dependencies, find_dependencies
+from jaxlogit._existence.rank import Dependencies, find_dependencies, without
 from jaxlogit._existence.separation import Separation, find_separation
 from jaxlogit._solvers.minimise import minimise
 from jaxlogit._solvers.outcome import Brief, Outcome
@@ -93,10 +93,6 @@ def _at_limit(
     params = np.where(infinite == 0, finite, infinite)
     params[list(collinear)] = np.nan
     return Estimate(objective, brief, params, finite, loss, "quasi" if solved else "complete", collinear, path, solved)
-
-
-def without(free: np.ndarray, dependencies: Dependencies) -> np.ndarray:
-    return free & ~np.isin(np.arange(len(free)), dependencies.dropped)
 
 
 def _causes(dependencies: Dependencies) -> dict[int, list[int]]:

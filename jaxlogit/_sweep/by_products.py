@@ -1,7 +1,7 @@
 """The objective by matrix products on the host. For a sparse X, gradients and Hessians cost as its entries do."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from jaxlogit._data.dataset import Dataset
 from jaxlogit._data.features import Features, is_sparse
 from jaxlogit._likelihood.by_hand import row_variance
 from jaxlogit._sweep import kernels
+from jaxlogit._sweep.by_blocks import BlockObjective
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device
 from jaxlogit._sweep.kernels import Hessian, Sums
@@ -20,16 +21,12 @@ from jaxlogit._sweep.products import Products
 DENSE_CELLS = 1 << 21  # at a time, for the kernels that have no sparse form
 
 
-def objective_for(data: Dataset, coordinates: Coordinates, alpha: Any, device: Device) -> Objective:
-    return (ProductObjective if is_sparse(data.features.matrix) else Objective)(data, coordinates, alpha, device)
-
-
 class ProductObjective(Objective):
     """Passes read all rows in float64, whatever stride or dtype is asked for. Only gradients take a dense X."""
 
-    def _lay_out(self) -> None:
-        self.small, self.gradient_rows, self.hessian_rows = False, self.rows, self.rows
-        self.cells, centre = self.data.features.matrix, self.coordinates.centre
+    def __init__(self, data: Dataset, coordinates: Coordinates, alpha: Any, device: Device, first_id: int = 0) -> None:
+        super().__init__(data, coordinates, alpha, device, first_id)
+        self.cells, centre = data.features.matrix, coordinates.centre
         if centre.any() and is_sparse(self.cells):  # only a column that is mostly not zero has one, so little fills in
             sparse = type(self.cells)
             self.cells = sparse(self.cells - sparse(np.ones((self.rows, 1))) @ sparse(centre[None]))
@@ -40,14 +37,8 @@ class ProductObjective(Objective):
             self.data = self.data.with_features(replace(features, matrix=features.matrix.copy()))
         self.products = Products(self.cells, Coordinates(0 * centre, self.coordinates.scale), self.device)
 
-    def compile_ahead(self, dtypes: Iterable[Any]) -> None:
-        """Only the loss of each row is compiled."""
-
     def hessian_cost(self) -> float:
         return 3 + self.cells.size / self.rows + self.cells.shape[1] ** 3 / (100 * (self.cells.size + 20 * self.rows))
-
-    def sums(self, point: np.ndarray, stride: int = 1, prior: Any = 0.0, dtype: Any = np.float64) -> Sums:
-        return kernels.plus_ridge(self.plain_sums(point), point, self.strength + prior)
 
     def plain_sums(self, point: np.ndarray) -> Sums:
         return self.products.loss_sums(self.data, point)
@@ -79,7 +70,7 @@ class ProductObjective(Objective):
         def on_rows(rows: slice) -> Any:
             data = self.data.rows_at(rows)
             features = Features(data.features.cells(slice(None)), None, data.features.dtypes)
-            return work(Objective(data.with_features(features), self.coordinates, 0.0, self.device))
+            return work(BlockObjective(data.with_features(features), self.coordinates, 0.0, self.device))
 
         size = max(DENSE_CELLS // len(self.strength), 512)
         return functools.reduce(kernels.merge, (on_rows(slice(at, at + size)) for at in range(0, self.rows, size)))

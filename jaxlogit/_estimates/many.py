@@ -10,8 +10,8 @@ import numpy as np
 from jaxlogit._data.dataset import Dataset
 from jaxlogit._data.features import Features, is_sparse
 from jaxlogit._errors import ConvergenceError
-from jaxlogit._existence.estimate import estimate
-from jaxlogit._existence.firth import estimate_firth
+from jaxlogit._estimates.binary import estimate
+from jaxlogit._estimates.firth import estimate_firth
 from jaxlogit._solvers.curvature import measure_exactly
 from jaxlogit._solvers.outcome import Brief, accuracy_for
 from jaxlogit._solvers.tiles import Tile, solve_tile
@@ -19,9 +19,9 @@ from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.blocks import SMALL_CELLS
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, computing_on, is_host, require_memory
+from jaxlogit._sweep.prepare import objective_for
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import DEVICE_CELLS
-from jaxlogit._sweep.sparse import objective_for
 from jaxlogit._sweep.tasks import run_tasks
 
 MOST_COLUMNS = 200  # of a fit in a tile

@@ -9,19 +9,19 @@ import numpy as np
 from jaxlogit._data.features import Features, is_sparse
 from jaxlogit._data.penalty import Penalty
 from jaxlogit._errors import ConvergenceError
-from jaxlogit._existence import multinomial
-from jaxlogit._existence.estimate import Estimate, converged, estimate
+from jaxlogit._estimates import multinomial
+from jaxlogit._estimates.binary import Estimate, converged, estimate
+from jaxlogit._proximal.path import follow
+from jaxlogit._proximal.solver import Penalties, Proximal, Reached
 from jaxlogit._solvers.curvature import MOST_COLUMNS
 from jaxlogit._solvers.minimise import null_point
 from jaxlogit._solvers.outcome import Brief, Outcome
-from jaxlogit._solvers.path import follow
-from jaxlogit._solvers.proximal import Penalties, Proximal, Reached
 from jaxlogit._sweep.blas import one_blas_thread
 from jaxlogit._sweep.blocks import as_laid_out
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.objective import Objective, ridge_strength
+from jaxlogit._sweep.prepare import objective_for
 from jaxlogit._sweep.scans import require_finite, scan
-from jaxlogit._sweep.sparse import objective_for
 
 WIDE_SPARSE, WIDE_DENSE = 300, 1500  # beyond these, a ridge is tried without a dense Hessian
 LADDER = 0.4  # between the penalties on the way down to a lone lasso's

@@ -1,0 +1,1 @@
+"""From an objective to an estimate and its verdict, for each kind of model."""

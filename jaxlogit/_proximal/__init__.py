@@ -1,0 +1,1 @@
+"""Proximal Newton, for a lasso, for several classes and for very wide data."""
