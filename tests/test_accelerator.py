@@ -10,7 +10,7 @@ from references import newton, simulate
 
 import jaxlogit as jl
 from jaxlogit._data.dataset import read_dataset
-from jaxlogit._sweep import objective
+from jaxlogit._sweep import by_blocks
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import computing_on
 
@@ -101,7 +101,7 @@ def test_verdicts_and_holes(device):
 
 
 def test_make_data_train_grid_and_check(device, monkeypatch):
-    monkeypatch.setattr("jaxlogit._fronts.synthetic.DEVICE_CELLS", 7000)
+    monkeypatch.setattr("jaxlogit._sweep.generation.DEVICE_CELLS", 7000)
     X, y, params = jl.make_data(40_001, 2, device=device)
     assert X.devices() == y.devices() == {device}
     assert jl.check_gradient(params, X, y, intercept=True, gradient=jl.analytic_gradient)
@@ -120,10 +120,10 @@ def test_make_data_train_grid_and_check(device, monkeypatch):
 def test_float32_passes_may_not_use_tf32_on_cuda(device):
     data, point = read_dataset(*simulate(30_000, 3)), np.zeros(4)
     with computing_on(device):
-        blocks = objective.Objective(data, Coordinates.unchanged(3), 0.0, device).blocks
+        blocks = by_blocks.BlockObjective(data, Coordinates.unchanged(3), 0.0, device).blocks
         programs = [
-            objective._sums.trace(blocks, (0, 1, 1), point, point, 256, np.float32),
-            objective._hessian.trace(blocks, (0, 1, 1), point, 0.0, None, 256, np.float32),
+            by_blocks._sums.trace(blocks, (0, 1, 1), point, point, 256, np.float32),
+            by_blocks._hessian.trace(blocks, (0, 1, 1), point, 0.0, None, 256, np.float32),
         ]
     programs.append(jax.jit(jl.solve).trace(np.ones((9, 2), np.float32), np.ones(9)))
     text = "".join(program.lower(lowering_platforms=("cuda",)).as_text() for program in programs)

@@ -20,6 +20,13 @@ def data():
     return simulate(ROWS, 5, messy=True)
 
 
+@pytest.fixture(autouse=True)
+def _read_in_place(request, monkeypatch):
+    """These rows are few enough to be copied, as data several times their size is not."""
+    if "copied" not in request.node.name:
+        monkeypatch.setattr("jaxlogit._sweep.blocks.ROOMY_CELLS", 0)
+
+
 def assert_exact(X, y, accuracy=1e-4, **options):
     fit = jl.fit(X, y, **options)
     distance, errors = newton(X, y, fit.params, **options)
@@ -59,6 +66,35 @@ def test_memory_layouts(data, layout):
     assert_exact(LAYOUTS[layout](data[0]), data[1])
 
 
+@pytest.mark.parametrize("layout", [layout for layout in LAYOUTS if "misaligned" not in layout])
+def test_copied_layouts(data, layout):
+    assert_exact(LAYOUTS[layout](data[0]), data[1])
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_copied_data_shares_programs_and_outlives_edits(data, order, compilations):
+    X, y = np.array(data[0], order=order), data[1]
+    fit, expected = jl.fit(X, y), jl.fit(X, y).std_errors
+    compilations.clear()
+    for rows in (17_000, 40_001, 99_999):
+        assert_exact(np.array(X[:rows], order=order), y[:rows])
+    assert not compilations
+    X[:] = 0
+    np.testing.assert_array_equal(fit.std_errors, expected)
+
+
+@pytest.mark.parametrize("kind", ["plain", "correlated", "constant column"])
+def test_a_glance_in_place_of_the_first_hessian(kind, monkeypatch):
+    monkeypatch.setattr("jaxlogit._sweep.objective.Objective.hessian_cost", lambda _: 100)
+    X, y = simulate(12_000, 300, messy=kind == "correlated")
+    if kind == "constant column":
+        with pytest.warns(jl.CollinearityWarning):
+            params = jl.fit(np.c_[X, np.ones(len(X))], y).params
+        assert newton(X, y, params[:-1])[0] < 1e-4
+    else:
+        assert_exact(X, y)
+
+
 @pytest.mark.parametrize("rows", [16_385, 16_391, 20_480, 32_767, 32_768, 32_769])
 @pytest.mark.parametrize("order", "CF")
 def test_every_row_counts_once(data, rows, order):
@@ -74,7 +110,7 @@ def test_a_read_only_memory_map(data, tmp_path):
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_x_is_not_copied(order):
+def test_x_is_shared(order):
     X, y = simulate(100_000, 50)
     X = np.asarray(X, order=order)
     with jax.enable_x64(True):

@@ -61,7 +61,7 @@ def test_two_classes_are_fit():
 
 @pytest.mark.parametrize("pair_cells", [1 << 22, 5000])
 def test_iris_separates_one_species(pair_cells, monkeypatch):
-    monkeypatch.setattr("jaxlogit._estimates.multinomial.PAIR_CELLS", pair_cells // 5)
+    monkeypatch.setattr("jaxlogit._existence.classes.PAIR_CELLS", pair_cells // 5)
     monkeypatch.setattr("jaxlogit._pools.sample.SAMPLE_CELLS", pair_cells // 5)
     X, y = load_iris(return_X_y=True)
     with pytest.warns(jl.SeparationWarning, match="Quasi"):

@@ -17,8 +17,13 @@ LAYERS = [
     "_data",
     "_formulas",
     "_sweep",
+    "_pools",
+    "_training",
     "_solvers",
+    "_profiles",
+    "_proximal",
     "_existence",
+    "_estimates",
     "_inference",
     "_results",
     "_fronts",
@@ -30,6 +35,7 @@ PAGES = [
 
 
 def test_imports_run_one_way():
+    assert {path.parent.name for path in ROOT.glob("jaxlogit/*/*.py")} <= set(LAYERS)
     for depth, layer in enumerate(LAYERS[1:], 1):
         for path in (ROOT / "jaxlogit" / layer).glob("*.py"):
             assert set(re.findall(r"(?:from|import) jaxlogit\.(\w+)", path.read_text("utf-8"))) <= set(

@@ -75,3 +75,8 @@ def test_influence_is_the_inverse_hessian_times_the_score(x64):
     A, fit = with_ones(X), jl.fit(X, y)
     influence = jax.jacrev(lambda weights: jl.solve(A, y, weights=weights).beta)(jnp.ones(200))
     assert_allclose(influence, fit.covariance @ A.T * (y - fit.predict_proba(X)), atol=1e-8 if x64 else 1e-6)
+
+
+def test_long_data_goes_by_blocks(x64):
+    X, y = simulate(40_003, 3, messy=True)
+    assert newton(X, y, np.asarray(jl.solve(with_ones(X), y).beta, np.float64))[0] < (1e-6 if x64 else 1e-2)

@@ -153,8 +153,8 @@ def test_host_data_too_large_for_the_card_is_streamed(monkeypatch):
     X, y = simulate(20_000, 3)
     options = {"trials": 2, "offset": np.sin(np.arange(20_000))}
     expected = jl.fit(X, 2 * y, **options)
-    monkeypatch.setattr("jaxlogit._fronts.fit.overflows", lambda *_: True)
-    monkeypatch.setattr("jaxlogit._pools.shards.DEVICE_CELLS", 6000)
+    monkeypatch.setattr("jaxlogit._estimates.choose.overflows", lambda *_: True)
+    monkeypatch.setattr("jaxlogit._pools.streams.DEVICE_CELLS", 6000)
     fit = jl.fit(X, 2 * y, **options)
     assert_same_fit(fit, expected)
     X[5] = 0

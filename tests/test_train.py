@@ -69,7 +69,7 @@ def test_threaded_passes_take_the_same_steps(monkeypatch, name, intercept):
     X, y = simulate(40_001, 3)
     options = {"steps": 5, "alpha": 0.1, "weights": y + 1, "offset": X[:, 0], "intercept": intercept}
     compiled = jl.train(X, y, OPTIMIZERS[name], **options)
-    monkeypatch.setattr("jaxlogit._fronts.train.THREADED_CELLS", 0)
+    monkeypatch.setattr("jaxlogit._training.segments.THREADED_CELLS", 0)
     for actual, expected in zip(jl.train(X, y, OPTIMIZERS[name], **options).history, compiled.history, strict=True):
         np.testing.assert_allclose(actual, expected, rtol=1e-9)
     with pytest.raises(jl.ConvergenceError):

@@ -1,6 +1,5 @@
 """`fit_path`: a sequence of penalties, and the choice among them by cross-validation."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,20 +9,13 @@ from jaxlogit._data.folds import read_folds
 from jaxlogit._data.options import flag, real_number, whole_number
 from jaxlogit._data.penalty import read_penalty
 from jaxlogit._data.values import read_numbers, require
-from jaxlogit._errors import located
-from jaxlogit._estimates.penalised import Penalised
+from jaxlogit._estimates.paths import Paths
 from jaxlogit._inference.totals import totals_of
 from jaxlogit._results.path import Path
-from jaxlogit._solvers.outcome import Brief
 from jaxlogit._sweep.blas import one_blas_thread
-from jaxlogit._sweep.blocks import as_laid_out
-from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import choose_device, computing_on, require_memory
-from jaxlogit._sweep.objective import Objective
-from jaxlogit._sweep.prepare import objective_for
+from jaxlogit._sweep.prepare import prepare
 from jaxlogit._sweep.progress import progress_bar
-
-LEAST_L1_RATIO = 1e-3  # a ridge has no alpha at which all is zero, so its path starts where this one's would
 
 
 def fit_path(
@@ -71,52 +63,22 @@ def fit_path(
     min_ratio = real_number(min_ratio, "min_ratio", 0, 1, above=True)
     require_memory(24 * count * width, None, f"A path of {count:,} alphas", "Ask for fewer.")
     folds = read_folds(cv, data, whole_number(seed, "seed", 0), X, y, groups)
-    free, total = np.r_[intercept, np.ones(width, dtype=bool)], count * (1 + len(folds))
-
     with (
         computing_on(device),
         one_blas_thread(),
         np.errstate(all="ignore"),
-        progress_bar(progress, "path", "fits", total) as advance,
+        progress_bar(progress, "path", "fits", count * (1 + len(folds))) as advance,
     ):
-        coordinates, data = Coordinates.suited_to(data, intercept), as_laid_out(data, device)
-
-        def on_rows(rows: Any) -> Objective:
-            """Folds are weights on the one X."""
-            counts = np.bincount(rows, minlength=data.features.rows)
-            return objective_for(replace(data, weights=data.weights_or_ones() * counts), coordinates, 0.0, device)
-
-        def problem_of(objective: Objective) -> Penalised:
-            objective.data.require_trainable(intercept)
-            return Penalised.of(objective, 1, Brief.of(objective, free, max_iterations, lambda _: None), penalty)
-
-        objective = objective_for(data, coordinates, 0.0, device)
-        whole = problem_of(objective)
+        objective = prepare(data, intercept, device)
+        paths = Paths(objective, penalty, intercept, max_iterations, advance)
         if alphas is None:
-            alphas = _top(objective, whole, penalty) * np.geomspace(1, min_ratio, count)
-        order = np.argsort(-alphas, kind="stable")
-        points, losses, penalties = np.empty((count, width + 1)), np.empty(count), np.empty(count)
-        for at, reached in zip(order, whole.path(alphas[order]), strict=True):
-            points[at], losses[at], penalties[at] = reached.point, reached.sums.loss, whole.unit.at(reached.point)
-            advance(1)
-        held_out, sizes = np.empty((len(folds), count)), np.empty(len(folds))
-        for fold, (train, test) in enumerate(folds):
-            with located(f"In fold {fold} of cv"):
-                problem, scored = problem_of(on_rows(train)), on_rows(test)
-                scored.data.require_weight()
-            sizes[fold] = scored.total_weight
-            for at, reached in zip(order, problem.path(alphas[order]), strict=True):
-                held_out[fold, at] = scored.plain_sums(reached.point).loss / scored.total_weight
-                advance(1)
-        totals = totals_of(objective, Brief.of(objective, free, max_iterations, lambda _: None))
-
-    cv_loss = cv_error = None
-    if folds:
-        cv_loss = np.average(held_out, 0, sizes)
-        cv_error = np.sqrt(np.average((held_out - cv_loss) ** 2, 0, sizes) / (len(folds) - 1 or np.nan))
+            alphas = paths.top() * np.geomspace(1, min_ratio, count)
+        points, losses, penalties = paths.on_all_rows(alphas)
+        cv_loss, cv_error = paths.cross_validate(alphas, folds) if folds else (None, None)
+        totals = totals_of(objective, paths.brief(objective))
     return Path(
         alphas=alphas,
-        params=coordinates.to_params(points)[:, 1 - intercept :],
+        params=objective.coordinates.to_params(points)[:, 1 - intercept :],
         log_likelihood=data.log_binomial - losses,
         l1_ratio=penalty.l1_ratio,
         classes=data.classes,
@@ -142,13 +104,3 @@ def _read_alphas(alphas: Any, min_ratio: Any) -> tuple[np.ndarray | None, int]:
     if not len(alphas):
         raise ValueError("alphas is empty. Pass at least one, or leave it out.")
     return alphas, len(alphas)
-
-
-def _top(objective: Objective, problem: Penalised, penalty: Any) -> float:
-    per_alpha = problem.unit.lasso
-    if penalty.l1_ratio < LEAST_L1_RATIO:  # from the ridge's strengths, which are factor * unit ** 2
-        factors = np.r_[0, penalty.factors_for(objective.data.features.width)] * objective.total_weight
-        per_alpha = LEAST_L1_RATIO * np.sqrt(problem.unit.ridge * factors / (1 - penalty.l1_ratio))
-    if not (top := problem.largest_alpha(per_alpha)):
-        raise ValueError("No penalised column is related to y at all, so every alpha gives zeros. Pass alphas= to see.")
-    return top * (1 + 1e-9)  # so that rounding lets nothing in

@@ -1,33 +1,18 @@
 """`make_data`: seeded rows from a known logistic model."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
 from scipy.special import expit
 
 from jaxlogit._data.options import real_number, whole_number
 from jaxlogit._data.values import read_numbers, require
-from jaxlogit._likelihood.loss import dot
-from jaxlogit._sweep.devices import choose_device, computing_on, is_host, require_memory
-from jaxlogit._sweep.draws import random_bits, stream_for
-from jaxlogit._sweep.progress import progress_bar
-from jaxlogit._sweep.scans import DEVICE_CELLS
-from jaxlogit._sweep.tasks import run_tasks
-from jaxlogit._sweep.windows import aligned
-
-HOST_CELLS = 1 << 17
-
-
-class _Recipe(NamedTuple):
-    seed: Any
-    correlation: Any
-    scale: Any
-    intercept: Any
-    slopes: Any  # for the columns before they are scaled
+from jaxlogit._sweep.devices import choose_device, computing_on, require_memory
+from jaxlogit._sweep.draws import stream_for
+from jaxlogit._sweep.generation import Recipe, generate
 
 
 def make_data(
@@ -68,14 +53,11 @@ def make_data(
     recipe = _recipe(features, seed, correlation, scale, event_rate, signal)
     params = np.r_[recipe.intercept, recipe.slopes / recipe.scale]
     with computing_on(place):
-        if is_host(place):
-            X, y = _fill_on_host(recipe, rows, dtype, place, progress)
-        else:
-            X, y = _fill_on_device(recipe, rows, min(rows, max(DEVICE_CELLS // features, 1)), dtype)
+        X, y = generate(recipe, rows, dtype, place, progress)
         return (X, y, params) if device is None else jax.device_put((X, y, params.astype(dtype)), place)
 
 
-def _recipe(features: int, seed: int, correlation: float, scale: Any, event_rate: float, signal: float) -> _Recipe:
+def _recipe(features: int, seed: int, correlation: float, scale: Any, event_rate: float, signal: float) -> Recipe:
     seed, correlation = whole_number(seed, "seed", 0), real_number(correlation, "correlation", 0, 1)
     event_rate, signal = (
         real_number(event_rate, "event_rate", 0, 1, above=True),
@@ -89,7 +71,7 @@ def _recipe(features: int, seed: int, correlation: float, scale: Any, event_rate
     slopes = generator.standard_normal(features)
     slopes *= signal / np.sqrt((1 - correlation) * slopes @ slopes + correlation * slopes.sum() ** 2)
     stream = stream_for(generator)
-    return _Recipe(stream, np.float32(correlation), scale, _intercept_for(event_rate, signal), slopes)
+    return Recipe(stream, np.float32(correlation), scale, _intercept_for(event_rate, signal), slopes)
 
 
 @functools.lru_cache(maxsize=16)
@@ -103,54 +85,3 @@ def _intercept_for(event_rate: float, signal: float) -> float:
         excess = expit(middle + signal * nodes) @ density / density.sum() - event_rate
         middle -= width * np.sign(excess) * (abs(excess) > 1e-12 * event_rate)
     return middle
-
-
-def _uniform(stream: Array, counters: Array) -> Array:
-    """Float32 in (-1, 1)."""
-    bits = random_bits(stream, counters)
-    return ((bits >> 40).astype(jnp.int32) - (1 << 23)).astype(jnp.float32) * 2.0**-23 + 2.0**-24
-
-
-@functools.partial(jax.jit, static_argnames=("size", "dtype"))
-def _block(recipe: _Recipe, start: Array, size: int, dtype: Any) -> tuple[Array, Array]:
-    """Each value depends only on the seed and its place, so blocks can be of any size and in any order."""
-    width = len(recipe.slopes)
-    first = (start + jnp.arange(size)).astype(jnp.uint64) * (width + 2)
-
-    def normal(counters: Array) -> Array:
-        return 2**0.5 * lax.erf_inv(_uniform(recipe.seed, counters))
-
-    own, shared = normal(first[:, None] + jnp.arange(width, dtype=jnp.uint64)), normal(first + width)
-    own, shared = own.astype(jnp.float64), shared.astype(jnp.float64)[:, None]
-    standard = jnp.sqrt(1 - recipe.correlation) * own + jnp.sqrt(recipe.correlation) * shared
-    chance = jax.nn.sigmoid(recipe.intercept + dot(standard, recipe.slopes))
-    y = (1 + _uniform(recipe.seed, first + width + 1).astype(jnp.float64)) / 2 < chance
-    return (standard * recipe.scale).astype(dtype), y.astype(dtype)
-
-
-def _fill_on_host(recipe: _Recipe, rows: int, dtype: np.dtype, device: Any, show: bool | None) -> tuple[Any, Any]:
-    X, y = aligned((rows, len(recipe.slopes)), dtype), aligned((rows,), dtype)
-    size = max(HOST_CELLS // (len(recipe.slopes) + 2), 1)
-    stretch = 32 * size
-
-    def fill(first: int) -> int:
-        for start in range(first, min(first + stretch, rows), size):
-            for array, part in zip((X, y), _block(recipe, start, size, dtype), strict=True):
-                array[start : start + size] = np.asarray(part)[: rows - start]
-        return min(stretch, rows - first)
-
-    with progress_bar(show, "make_data", "rows", rows) as advance:
-        for count in run_tasks(fill, range(0, rows, stretch), device):
-            advance(count)
-    return X, y
-
-
-@functools.partial(jax.jit, static_argnames=("rows", "size", "dtype"))
-def _fill_on_device(recipe: _Recipe, rows: int, size: int, dtype: Any) -> tuple[Array, Array]:
-    def fill(index: Array, arrays: tuple[Array, Array]) -> tuple[Array, Array]:
-        start = jnp.minimum(index * size, rows - size)
-        write = functools.partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=0)
-        return jax.tree.map(write, arrays, _block(recipe, start, size, dtype))
-
-    empty = jnp.zeros((rows, len(recipe.slopes)), dtype), jnp.zeros(rows, dtype)
-    return lax.fori_loop(0, -(-rows // size), fill, empty)

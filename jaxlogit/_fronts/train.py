@@ -1,31 +1,17 @@
 """`train`: any optax optimizer, in a compiled loop."""
 
-import time
-from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxlogit._data.dataset import Dataset, read_dataset
+from jaxlogit._data.dataset import read_dataset
 from jaxlogit._data.options import flag, read_params, real_number, whole_number
 from jaxlogit._errors import ConvergenceError
 from jaxlogit._results.model import History, Training
-from jaxlogit._solvers.training import Plan, Problem, Progress, compile_loop, line_search_state
-from jaxlogit._sweep.blocks import block_rows, is_small, lay_out
-from jaxlogit._sweep.by_blocks import BlockObjective
-from jaxlogit._sweep.coordinates import Coordinates
-from jaxlogit._sweep.devices import Device, choose_device, computing_on, is_host, require_memory
-from jaxlogit._sweep.draws import stream_for
-from jaxlogit._sweep.kernels import Sums
-from jaxlogit._sweep.progress import progress_bar
-from jaxlogit._sweep.scans import DEVICE_CELLS, require_finite
-
-SHARED_CELLS = 1 << 20  # one program cannot run Python threads, so its blocks are big enough for XLA's own
-# From this size, `fit`'s threads save a full-batch step on a CPU far more than returning to Python costs it.
-THREADED_CELLS = 1 << 23
-FIRST_WORK = 1 << 24  # a cautious guess at the work of one segment, until one has been timed
-SEGMENT_SECONDS = 0.25  # between returns to Python, which updates the bar and hears Ctrl-C
+from jaxlogit._sweep.devices import choose_device, computing_on, require_memory
+from jaxlogit._sweep.scans import require_finite
+from jaxlogit._training.loop import Plan
+from jaxlogit._training.segments import rows_in_block, run_training
 
 
 def train(
@@ -88,21 +74,11 @@ def train(
     require_memory(3 * 8 * (batch_size or 0) * (width + 2), device, "A minibatch", "Lower batch_size.")
     marks = np.linspace(steps, 0, record).round().astype(np.int64)[::-1]
 
-    cumulative = None
     if batch_size is not None:
         require_finite(data.features)  # minibatches may never draw the bad row
-        if data.weights is not None:
-            cumulative = np.cumsum(data.weights)
-            total = float(cumulative[-1])
     with computing_on(device):
-        blocks = lay_out(data, Coordinates.unchanged(width), device, whole=True)
-        slots = np.pad(marks, (0, -record % 128), "edge")  # so that other step counts reuse the program
-        stream = stream_for(np.random.default_rng(seed))
-        problem = Problem(blocks, total, cumulative, np.r_[0, np.full(width, alpha)], stream, slots)
-        plan = Plan(optimizer, intercept, _block_rows(data, device), batch_size)
-        threaded = batch_size is None and is_host(device) and data.features.matrix.size >= THREADED_CELLS
-        feed = _threaded_sums(data, alpha, intercept, device) if threaded else None
-        ended = _run(plan, jax.device_put(problem, device), start, steps, feed, device, progress)
+        plan = Plan(optimizer, intercept, rows_in_block(data, device), batch_size)
+        ended = run_training(plan, data, alpha, start, marks, seed, device, progress)
     history = np.array(ended.history)[:record]
     if not ended.finite:
         require_finite(data.features)
@@ -115,51 +91,3 @@ def train(
     params = history[-1, 1:].copy()
     path = History(marks, history[:, 0], history[:, 1:])
     return Training(params, params, data.classes, path, intercept, data.offset is not None, data.features.columns, None)
-
-
-def _block_rows(data: Dataset, device: Device) -> int:
-    rows = data.features.rows
-    if is_small(data):
-        return block_rows(data, SHARED_CELLS, most=256)
-    most = max(1, (SHARED_CELLS if is_host(device) else DEVICE_CELLS) // (data.features.width + 1))
-    return -(-rows // -(-rows // most))  # equal blocks, so that the last repeats few rows
-
-
-def _threaded_sums(data: Dataset, alpha: float, intercept: bool, device: Device) -> Callable[[Any], Sums]:
-    """The mean objective by `fit`'s own passes."""
-    objective = BlockObjective(data, Coordinates.unchanged(data.features.width), alpha, device)
-
-    def sums(params: Any) -> Sums:
-        with np.errstate(all="ignore"):
-            loss, gradient = objective.sums(np.r_[np.zeros(1 - intercept), params])
-            return Sums(loss / objective.total_weight, gradient[1 - intercept :] / objective.total_weight)
-
-    return sums
-
-
-def _run(
-    plan: Plan,
-    problem: Problem,
-    start: np.ndarray,
-    steps: int,
-    feed: Callable[[Any], Sums] | None,
-    device: Device,
-    show: bool | None,
-) -> Progress:
-    """One more turn of the loop than `steps`, since each turn records the params that it starts from."""
-    begin, advance = compile_loop(plan)
-    now, done = jax.device_put(begin(start, problem), device), 0
-    segment = (
-        1 if feed else max(FIRST_WORK // (plan.batch_size or int(problem.blocks.rows)) // (len(start) ** 2 + 100), 1)
-    )
-    if line_search_state(now.state) is not None:
-        feed = None  # the search has the sums already
-    with progress_bar(show, "train", "steps", steps) as report:
-        while done <= steps and now.finite:
-            stop, began = min(done + segment, steps + 1), time.perf_counter()
-            now = jax.block_until_ready(advance(now, problem, stop, feed and feed(np.asarray(now.params))))
-            report(min(stop, steps) - done)
-            done = stop
-            if feed is None:
-                segment = max(1, int(segment * min(16, SEGMENT_SECONDS / (time.perf_counter() - began))))
-    return now

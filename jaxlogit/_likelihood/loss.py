@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+EPSILON = 2.0**-52  # of float64
+
 
 def dot(left: Array, right: Array) -> Array:
     """A matrix product at full precision: by default, a GPU multiplies float32 as TF32."""

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlogit._data.features import is_sparse
+from jaxlogit._likelihood.loss import EPSILON
 from jaxlogit._proximal.orthants import minimise_model
 from jaxlogit._proximal.quadratics import Matrix, Operator, gram_rows, loss_hessian
 from jaxlogit._solvers import line_search
 from jaxlogit._solvers.curvature import MOST_COLUMNS
 from jaxlogit._solvers.line_search import Search
-from jaxlogit._solvers.proof import EPSILON
 from jaxlogit._sweep import kernels
 from jaxlogit._sweep.devices import require_memory
 from jaxlogit._sweep.kernels import Sums

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import expit
 
 from jaxlogit._data.dataset import Weighting
 from jaxlogit._data.features import on_accelerator
-from jaxlogit._data.options import one_of, real_number, whole_number
+from jaxlogit._data.options import one_of, whole_number
 from jaxlogit._errors import ConvergenceError
 from jaxlogit._estimates.binary import SeparationKind
 from jaxlogit._inference import diagnostics, effects, intervals
@@ -21,6 +21,7 @@ from jaxlogit._inference.comparison import LikelihoodRatioTest, ratio_test
 from jaxlogit._inference.covariance import Covariance, clustered, default_covariance, sandwich
 from jaxlogit._inference.resampling import resample
 from jaxlogit._inference.source import Source
+from jaxlogit._inference.wald import normal_quantile, wald_limits, wald_p_values
 from jaxlogit._profiles.profile import Profile
 from jaxlogit._results import refusals, reports
 from jaxlogit._results.estimates import Estimates
@@ -87,7 +88,7 @@ class Fit(Model):
     def p_values(self) -> np.ndarray:
         """Two-sided tests of each param being 0: Wald's or, for a Firth fit, the penalised likelihood ratio."""
         if not self.firth:
-            return 2 * ndtr(-np.abs(self.params / self.std_errors))
+            return wald_p_values(self.params, self.std_errors)
         refusals.require_errors(self)
         return self._profiled("p_values", "A likelihood-ratio p-value", intervals.ratio_p_values)
 
@@ -95,7 +96,7 @@ class Fit(Model):
         """Lower and upper confidence limits, in a row for each param. `method` is "wald" or "profile"."""
         quantile = normal_quantile(level)
         if one_of(method, "method", ("wald", "profile")) == "wald":
-            return self.params[:, None] + np.outer(self.std_errors, [-quantile, quantile])
+            return wald_limits(self.params, self.std_errors, quantile)
         refusals.require_likelihood(self, "A profile interval", classical=True)
         limits = functools.partial(intervals.profile_limits, quantile=quantile)
         return self._profiled(("limits", float(level)), "A profile interval", limits)
@@ -147,7 +148,7 @@ class Fit(Model):
         margins = np.asarray(self._margins(features, offset), dtype=np.float64)
         whiten = covariance.coordinates.multiplier(covariance.root)
         errors = np.concatenate(list(scan(features, lambda cells, _: np.linalg.norm(whiten(cells), axis=1))))
-        limits = expit(margins[:, None] + np.outer(errors, [-quantile, quantile]))
+        limits = expit(wald_limits(margins, errors, quantile))
         return beside(features.matrix, limits) if on_accelerator(features.matrix) else limits
 
     # Tables
@@ -251,7 +252,3 @@ class Fit(Model):
             with self._reading(what) as source, progress_bar(None, "profile", "passes") as advance:
                 self._known[key] = compute(source, source.profile(advance))[self._shown]
         return self._known[key].copy()
-
-
-def normal_quantile(level: Any) -> float:
-    return -ndtri((1 - real_number(level, "level", 0, 1, above=True)) / 2)

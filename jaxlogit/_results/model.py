@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxlogit._data.features import Features, param_names, read_features
+from jaxlogit._data.features import Features, read_features
 from jaxlogit._data.labels import Classes
 from jaxlogit._data.values import read_numbers, require_same_index
 from jaxlogit._formulas.formula import Formula
 from jaxlogit._likelihood.by_hand import probabilities
+from jaxlogit._results.named import Named
 from jaxlogit._results.state import current, stamped
 from jaxlogit._sweep.scans import linear_predictor
 
@@ -24,7 +25,7 @@ class History(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(Named):
     params: np.ndarray
     finite_params: np.ndarray
     classes: Classes
@@ -48,11 +49,6 @@ class Model:
         self.__post_init__()
 
     @property
-    def names(self) -> list[str]:
-        """A name for each of `params`: a data frame's columns, or x0, x1 and so on."""
-        return list(param_names(self.columns, len(self.coef), self.has_intercept))
-
-    @property
     def formula(self) -> str | None:
         return None if self._formula is None else self._formula.text
 
@@ -60,11 +56,6 @@ class Model:
     def variables(self) -> tuple[str, ...] | None:
         """The columns that prediction reads from a data frame: `columns`, or those that the formula uses."""
         return self.columns if self._formula is None else tuple(self._formula.variables)
-
-    @property
-    def coef(self) -> np.ndarray:
-        """`params` without the intercept."""
-        return self.params[int(self.has_intercept) :]
 
     @property
     def intercept(self) -> float:

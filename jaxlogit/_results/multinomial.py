@@ -9,20 +9,21 @@ from typing import Any, Literal
 
 import jax
 import numpy as np
-from scipy.special import ndtr, softmax
+from scipy.special import softmax
 
-from jaxlogit._data.features import param_names, read_features
+from jaxlogit._data.features import read_features
 from jaxlogit._errors import ConvergenceError
 from jaxlogit._estimates.binary import SeparationKind
+from jaxlogit._inference.wald import normal_quantile, wald_columns, wald_limits, wald_p_values
 from jaxlogit._results.estimates import Estimates
-from jaxlogit._results.fit import normal_quantile
+from jaxlogit._results.named import Named
 from jaxlogit._results.reports import penalty_words
 from jaxlogit._results.state import Stored
 from jaxlogit._sweep.scans import linear_predictor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MultinomialFit(Stored):
+class MultinomialFit(Named, Stored):
     """`params` has a row for each class but the first, which is the baseline; or for every class, if penalised."""
 
     params: np.ndarray
@@ -50,14 +51,6 @@ class MultinomialFit(Stored):
 
     def __repr__(self) -> str:
         return f"<MultinomialFit of {len(self.classes)} classes on {self.coef.shape[1]:,} columns, {self.status}>"
-
-    @property
-    def names(self) -> list[str]:
-        return list(param_names(self.columns, self.coef.shape[1], self.has_intercept))
-
-    @property
-    def coef(self) -> np.ndarray:
-        return self.params[:, int(self.has_intercept) :]
 
     @property
     def intercept(self) -> np.ndarray:
@@ -96,11 +89,11 @@ class MultinomialFit(Stored):
 
     @property
     def p_values(self) -> np.ndarray:
-        return 2 * ndtr(-np.abs(self.params / self.std_errors))
+        return wald_p_values(self.params, self.std_errors)
 
     def conf_int(self, level: float = 0.95) -> np.ndarray:
         """Wald's lower and upper limits, along a last axis."""
-        return self.params[..., None] + np.multiply.outer(self.std_errors, np.array([-1, 1]) * normal_quantile(level))
+        return wald_limits(self.params, self.std_errors, normal_quantile(level))
 
     @property
     def deviance(self) -> float:
@@ -120,7 +113,7 @@ class MultinomialFit(Stored):
         return self.deviance + price * self._rank
 
     def summary(self, level: float = 0.95) -> Estimates:
-        normal_quantile(level)
+        quantile = normal_quantile(level)
         names = [f"{label}: {name}" for label in self.classes[-len(self.params) :] for name in self.names]
         against = "" if self.alpha else f" against {self.classes[0]!r}"
         status = f"{self.separation} separation" if self.status == "separated" else self.status
@@ -129,13 +122,8 @@ class MultinomialFit(Stored):
             f"{self.rows:,} rows, {status}{penalty_words(self.alpha, self.l1_ratio)}, "
             f"log-likelihood {self.log_likelihood:,.6f}",
         ]
-        columns, refusal = {"estimate": self.params}, self._errors if isinstance(self._errors, str) else None
+        columns, refusal = {"estimate": self.params.ravel()}, self._errors if isinstance(self._errors, str) else None
         if not refusal:
-            lower, upper = np.moveaxis(self.conf_int(level), -1, 0)
-            columns |= {"std_error": self.std_errors, "z": self.params / self.std_errors, "p_value": self.p_values}
-            columns |= {"lower": lower, "upper": upper}
-        flat, notes = (
-            {name: values.ravel() for name, values in columns.items()},
-            [*self._notes, *filter(None, [refusal])],
-        )
-        return Estimates(names, float(level), flat, "estimate", heading, notes, refusal)
+            columns |= wald_columns(self.params.ravel(), self.std_errors.ravel(), quantile)
+        notes = [*self._notes, *filter(None, [refusal])]
+        return Estimates(names, float(level), columns, "estimate", heading, notes, refusal)

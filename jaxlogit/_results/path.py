@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from jaxlogit._data.dataset import Weighting
-from jaxlogit._data.features import param_names
 from jaxlogit._data.labels import Classes
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.model import History
+from jaxlogit._results.named import Named
 from jaxlogit._results.state import Stored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Path(Stored):
+class Path(Named, Stored):
     """A row of `params` for each of `alphas`. `path[i]` is that `Fit`, which predicts but holds no rows."""
 
     alphas: np.ndarray
@@ -61,14 +61,6 @@ class Path(Stored):
             _known={"totals": self._totals},
             _source=None,
         )
-
-    @property
-    def names(self) -> list[str]:
-        return list(param_names(self.columns, self.coef.shape[1], self.has_intercept))
-
-    @property
-    def coef(self) -> np.ndarray:
-        return self.params[:, int(self.has_intercept) :]
 
     @property
     def nonzero(self) -> Any:

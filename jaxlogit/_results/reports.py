@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import ndtr
 
 from jaxlogit._data.options import one_of, real_number
 from jaxlogit._inference.effects import Effects
+from jaxlogit._inference.wald import wald_columns
 from jaxlogit._results import refusals
 from jaxlogit._results.estimates import Estimates
 
@@ -49,9 +49,7 @@ def marginal_effects(fit: "Fit", found: Effects, level: float, quantile: float) 
     columns = {"estimate": estimate}
     if not refusal:
         error = np.linalg.norm(found.values[:, 1:] @ fit._covariance().root, axis=1)
-        with np.errstate(invalid="ignore"):
-            columns |= {"std_error": error, "z": estimate / error, "p_value": 2 * ndtr(-np.abs(estimate / error))}
-        columns |= {"lower": estimate - quantile * error, "upper": estimate + quantile * error}
+        columns |= wald_columns(estimate, error, quantile)
     heading = [f"Average marginal effects on {fit._headline()}", _heading(fit)[1]]
     notes = [*fit._notes, *found.notes, *_error_notes(fit)]
     return Estimates(found.names, float(level), columns, "effect", heading, notes, refusal)

@@ -117,24 +117,30 @@ class Descent:
             decrements.append(visit.decrement)
             tolerance = proof.attainable(objective, visit.point, curvature, self.brief)
             if witness and visit.decrement * slack <= tolerance and not isinstance(visit.sums, RoughSums):
-                bound, move, drift = proof.distance_bound(objective, visit.point, visit.sums.gradient, witness)
-                # A pass gains a factor of 4 or more, so a small miss is cheaper to step away than to remeasure.
-                near_miss = bound < tolerance * 4 ** min(objective.hessian_cost() / witness.stride, 3)
-                if drift >= proof.MOST_DRIFT and not (near_miss and move < proof.MOST_MOVE):
-                    if not (witness := self.sampler.measure(visit.point, witness.stride)):
-                        return False
-                    bound, move, _ = proof.distance_bound(objective, visit.point, visit.sums.gradient, witness)
+                witness, bound, move = self._bound(visit, witness, tolerance)
+                if not witness:
+                    return False
                 if bound <= tolerance and move < proof.MOST_MOVE:
                     return True
                 slack = max(slack, bound / visit.decrement) if visit.decrement else slack
             if self._spent() or self._slow(decrements, tolerance / slack, curvature):
                 break
-            rate = decrements[-1] / decrements[-2] if len(decrements) > 1 and decrements[-2] else 0.005
-            float32_noise = 1e-7 * np.linalg.norm(visit.point * np.sqrt(curvature.diagonal))
-            if not visit.decrement * rate > 6 * max(tolerance / slack, float32_noise):
-                self.dtype = np.float64  # the next pass may be the last
+            if _next_may_be_last(visit, decrements, tolerance / slack, curvature):
+                self.dtype = np.float64
         self.dtype = np.float64
         return False
+
+    def _bound(self, visit: Visit, witness: Curvature, tolerance: float) -> tuple[Curvature | None, float, float]:
+        """The proof's bounds on the distance and on any margin's move, and the `witness`, renewed if it was stale."""
+        objective = self.objective
+        bound, move, drift = proof.distance_bound(objective, visit.point, visit.sums.gradient, witness)
+        # A pass gains a factor of 4 or more, so a small miss is cheaper to step away than to remeasure.
+        near_miss = bound < tolerance * 4 ** min(objective.hessian_cost() / witness.stride, 3)
+        if drift < proof.MOST_DRIFT or (near_miss and move < proof.MOST_MOVE):
+            return witness, bound, move
+        if renewed := self.sampler.measure(visit.point, witness.stride):
+            bound, move, _ = proof.distance_bound(objective, visit.point, visit.sums.gradient, renewed)
+        return renewed, bound, move
 
     def _slow(self, decrements: list[float], goal: float, curvature: Curvature) -> bool:
         """Whether, at the recent rate, the remaining passes would cost more than a better Hessian."""
@@ -154,3 +160,10 @@ class Descent:
         if curvature:
             self._take_steps(curvature.whitener, 2)
         return curvature is not None
+
+
+def _next_may_be_last(visit: Visit, decrements: list[float], goal: float, curvature: Curvature) -> bool:
+    """Or may be too fine for float32."""
+    rate = decrements[-1] / decrements[-2] if len(decrements) > 1 and decrements[-2] else 0.005
+    float32_noise = 1e-7 * np.linalg.norm(visit.point * np.sqrt(curvature.diagonal))
+    return not visit.decrement * rate > 6 * max(goal, float32_noise)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxlogit._likelihood.loss import EPSILON
 from jaxlogit._solvers.curvature import Curvature
 from jaxlogit._solvers.outcome import Brief
 from jaxlogit._sweep.blas import times
@@ -15,7 +16,6 @@ from jaxlogit._sweep.objective import Objective
 # If a Newton step moves no margin by 1, the data is not separated. The rest is room for rounding.
 MOST_MOVE = 0.5
 MOST_DRIFT = 1.0
-EPSILON = float(np.finfo(np.float64).eps)
 
 
 def attainable(objective: Objective, point: np.ndarray, curvature: Curvature, brief: Brief) -> float:
