@@ -23,6 +23,36 @@ def jaxlogit_with_errors(X, y, _):
     return fit.params
 
 
+def jaxlogit_proofs(X, y, _):
+    """The seconds that a fit spends on Hessians, their factors and the bound that proves rank and existence."""
+    from unittest import mock
+
+    from timing import timed
+
+    from jaxlogit._solvers import proof, sampling
+
+    spent = []
+
+    def clocked(owner, name):
+        work = getattr(owner, name)
+
+        def run(*arguments):
+            result, seconds = timed(lambda: work(*arguments))
+            spent.append(seconds)
+            return result
+
+        return mock.patch.object(owner, name, run)
+
+    with clocked(sampling.Sampler, "measure"), clocked(proof, "distance_bound"):
+        jaxlogit(X, y, None)
+    return sum(spent)
+
+
+def read_once(X, y, _):
+    """The floor for any pass: one product by BLAS, on every core."""
+    return X @ np.ones(X.shape[1])
+
+
 def sklearn(X, y, tolerance, solver):
     from sklearn.linear_model import LogisticRegression
 
@@ -100,8 +130,9 @@ def _plain_and_scaled(fit, tolerances):
     return [(fit, tolerances), (functools.partial(scaled, fit=fit), tolerances)]
 
 
-# For each peer, its variants: a function, and tolerances from loose to tight. The usual leaders come
-# first, since they set the time cap for the rest.
+OWN = jaxlogit, jaxlogit_with_errors, jaxlogit_proofs
+ESTIMATORS = "sklearn newton-cholesky", "sklearn lbfgs", "intelex", "glum"
+# For each peer, its variants: a function, and tolerances from loose to tight.
 PEERS = {
     "sklearn newton-cholesky": [(functools.partial(sklearn, solver="newton-cholesky"), _ladder(-2, -10))],
     "intelex": _plain_and_scaled(intelex, _ladder(0, -9)),

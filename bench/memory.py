@@ -1,8 +1,7 @@
 """Peak memory that a fit and its standard errors add to a 3.6 GB X, on Linux: python bench/memory.py"""
 
-from timing import print_header, print_row, timed  # isort: skip
+from timing import duration, fresh, print_header, print_row, timed  # isort: skip
 
-import multiprocessing
 import resource
 
 import numpy as np
@@ -20,13 +19,11 @@ def measure(rows, columns, order):
     fit, seconds = timed(lambda: jl.fit(X, y))
     assert np.isfinite(fit.std_errors).all()
     extra = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before
-    print_row(f"{rows:,} × {columns:,}", order, f"{extra / 1e6:.0f}", f"{extra / X.nbytes:.1%}", seconds)
+    notes = f"adds {extra / 1e6:.0f} MB with errors, {extra / X.nbytes:.0%} of X"
+    print_row(f"fit, {rows:,} × {columns:,} in {order} order", duration(seconds), *[""] * 4, notes)
 
 
 if __name__ == "__main__":
-    print_header("X", "order", "extra MB", "share of X", "first fit, s")
-    for shape in [(22_500_000, 20), (4_500_000, 100), (450_000, 1_000)]:
-        for order in "CF":
-            process = multiprocessing.get_context("spawn").Process(target=measure, args=(*shape, order))
-            process.start()
-            process.join()
+    print_header()
+    for problem in [(22_500_000, 20, "C"), (4_500_000, 100, "F"), (450_000, 1_000, "C")]:
+        fresh(measure, *problem)

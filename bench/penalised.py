@@ -3,7 +3,7 @@
 Distances are from the optimum in standard errors. glmnet is timed if `Rscript` has it.
 """
 
-from timing import print_header, print_row, timed, warm_seconds  # isort: skip
+from timing import duration, print_header, report, timed, warm_seconds  # isort: skip
 
 import shutil
 import subprocess
@@ -42,29 +42,27 @@ def glmnet(X, y, alphas):
             values.tofile(Path(folder, name))
         run = subprocess.run(["Rscript", "-e", GLMNET.replace("\n", "; ")[2:], folder], capture_output=True, text=True)
         if run.returncode:
-            return "–"
-        path = np.fromfile(Path(folder, "params")).reshape(len(alphas), -1)
-    return f"{float(run.stdout):.3g} s at {lasso_distance(X, y, path, alphas):.0e}"
+            return None
+        return np.fromfile(Path(folder, "params")).reshape(len(alphas), -1), float(run.stdout)
 
 
 def paths():
     from glum import GeneralizedLinearRegressor
 
-    print_header("100-point lasso path", "first call, s", "warm", "glum", "lead", "glmnet")
     for rows, columns, kind in [(100_000, 100, "iid"), (100_000, 100, "messy"), (1000, 5000, "iid")]:
         X, y = generate(rows, columns, kind)
         path, first, warm = clock(lambda X=X, y=y: jl.fit_path(X, y))
         model = GeneralizedLinearRegressor(family="binomial", l1_ratio=1, alpha=path.alphas.tolist(), alpha_search=True)
         seconds = timed(lambda X=X, y=y, model=model: model.fit(X, y))[1]
-        theirs = np.c_[model.intercept_path_, model.coef_path_]
-        print_row(
-            f"{rows:,} × {columns:,} {kind}",
-            first,
-            f"{warm:.3g} s at {lasso_distance(X, y, path.params, path.alphas):.0e}",
-            f"{seconds:.3g} s at {lasso_distance(X, y, theirs, path.alphas):.0e}",
-            f"{seconds / warm:.1f}×",
-            glmnet(X, y, path.alphas) if shutil.which("Rscript") else "–",
-        )
+        found = {"jaxlogit": (path.params, warm), "glum": (np.c_[model.intercept_path_, model.coef_path_], seconds)}
+        if by_r := shutil.which("Rscript") and glmnet(X, y, path.alphas):
+            found["glmnet"] = by_r
+        notes = [
+            f"{name} {duration(seconds)} at {lasso_distance(X, y, params, path.alphas):.0e}"
+            for name, (params, seconds) in found.items()
+        ]
+        peers = {name: seconds for name, (_, seconds) in found.items() if name != "jaxlogit"}
+        report(f"fit_path, 100 alphas, {rows:,} × {columns:,} {kind}", first, warm, peers, ", ".join(notes))
 
 
 def against_sklearn(name, X, y, solvers):
@@ -95,9 +93,7 @@ def against_sklearn(name, X, y, solvers):
                 best = min(best, (min(seconds, attempt(solver, 10.0**-power)[1]), solver))
             if distance(model) < GOAL or seconds > best[0]:
                 break
-    print_row(
-        name, first, f"{warm:.3g} s at {distance(ours):.0e}", f"{best[0]:.3g} s, {best[1]}", f"{best[0] / warm:.1f}×"
-    )
+    report(f"estimator, {name}", first, warm, {f"sklearn {best[1]}": best[0]}, f"at {distance(ours):.0e}")
 
 
 def sparse_ridge():
@@ -123,11 +119,6 @@ def several_classes():
 
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or ["paths", "sparse", "classes"]
-    if "paths" in chosen:
-        paths()
-    if set(chosen) - {"paths"}:
-        print_header("ridge, by the estimator", "first call, s", "warm", "scikit-learn's fastest", "lead")
-    for name, work in {"sparse": sparse_ridge, "classes": several_classes}.items():
-        if name in chosen:
-            work()
+    print_header()
+    for name in sys.argv[1:] or ["paths", "sparse", "classes"]:
+        {"paths": paths, "sparse": sparse_ridge, "classes": several_classes}[name]()

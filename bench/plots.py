@@ -1,6 +1,6 @@
 """Time each plot on a million rows, from the call to a rendered PNG: python bench/plots.py"""
 
-from timing import print_header, print_row, timed, warm_seconds  # isort: skip
+from timing import print_header, report, timed, warm_seconds  # isort: skip
 
 import io
 
@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import jaxlogit as jl
 
-ROWS, WIDTHS = 1_000_000, (5, 100)
+ROWS, WIDTH = 1_000_000, 20
 
 
 def plots(X, y, truth):
@@ -38,7 +38,6 @@ def clock(draw):
 
 
 if __name__ == "__main__":
-    print_header("plot", "columns", "first call, s", "warm, s")
-    for width in WIDTHS:
-        for name, draw in plots(*jl.make_data(ROWS, width)).items():
-            print_row(name, str(width), *clock(draw))
+    print_header()
+    for name, draw in plots(*jl.make_data(ROWS, WIDTH)).items():
+        report(f"plot.{name}", *clock(draw))

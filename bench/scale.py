@@ -1,14 +1,12 @@
-"""Time many fits, `solve`, streams and growth with the rows: python bench/scale.py [many] [growth] [stream]
+"""Time many fits, streams and growth with the rows: python bench/scale.py [many] [growth] [stream]
 
 Each measurement of memory runs in a process of its own, on Linux. `stream` writes 8 GB to a temporary folder.
 """
 
-from timing import print_header, print_row, timed, warm_seconds  # isort: skip
+from timing import duration, fresh, print_header, print_row, report, timed, warm_seconds  # isort: skip
 
-import multiprocessing
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import jax
@@ -33,25 +31,18 @@ def many():
                     times.append(timed(lambda model=model: [model.fit(*problem) for problem in problems()])[1])
         return min(times)
 
-    def report(name, work, problems):
-        first, warm, peer = timed(work)[1], warm_seconds(work), loop(problems)
-        print_row(name, first, warm, peer, f"{peer / warm:.1f}×")
+    def race(name, work, problems):
+        report(name, timed(work)[1], warm_seconds(work), {"sklearn loop": loop(problems)})
 
-    print_header("work", "first call, s", "warm, s", "scikit-learn loop, s", "lead")
     for fits, rows, columns in [(1000, 1000, 10), (3001, 101, 3), (100, 7777, 30)]:
         X, y = generate(fits * rows, columns, "iid")
         X, y = X.reshape(fits, rows, columns), y.reshape(fits, rows)
         size = f"{fits:,} of {rows:,} × {columns}"
-        report(f"fit_many, {size}", lambda X=X, y=y: jl.fit_many(X, y), lambda X=X, y=y: zip(X, y, strict=True))
+        race(f"fit_many, {size}", lambda X=X, y=y: jl.fit_many(X, y), lambda X=X, y=y: zip(X, y, strict=True))
     X, y = generate(1000, 10, "iid")
     fit, random = jl.fit(X, y), np.random.default_rng(0)
     draws = lambda: ((X[rows], y[rows]) for rows in random.integers(1000, size=(1000, 1000)))  # noqa: E731
-    report("bootstrap, 1,000 of 1,000 × 10", lambda: fit.bootstrap(1000), draws)
-    for rows, columns in [(1000, 10), (100_000, 50)]:
-        X, y = generate(rows, columns, "iid")
-        held = jax.device_put((np.c_[np.ones(rows), X], y))
-        solve = lambda held=held: jl.solve(*held).beta.block_until_ready()  # noqa: E731
-        report(f"solve, float32, {rows:,} × {columns}", solve, lambda X=X, y=y: [(X, y)])
+    race("bootstrap, 1,000 of 1,000 × 10", lambda: fit.bootstrap(1000), draws)
 
 
 def batch(number, rows, columns):
@@ -64,13 +55,8 @@ def peak_megabytes():
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
 
 
-def in_new_process(work, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
-
-
 def fit_one_way(way, rows):
-    """The warm seconds, and the peak memory beyond the data's own."""
+    """The first and warm seconds, and the peak memory beyond the data's own."""
     jax.config.update("jax_num_cpu_devices", 4 if way == "4 shards" else 1)
     X, y, _ = jl.make_data(rows, 20, dtype=np.float32)
     if way == "4 shards":
@@ -87,16 +73,14 @@ def fit_one_way(way, rows):
     }[way]
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = peak_megabytes()
-    work()
-    return warm_seconds(work), peak_megabytes() - before
+    return timed(work)[1], warm_seconds(work), peak_megabytes() - before
 
 
 def growth():
-    sizes = [1_000_000, 3_000_000, 10_000_000]
-    print_header("20 float32 columns, with errors", *(f"{rows:,} rows" for rows in sizes))
     for way in ("fit", "4 shards", "fit_stream", "fit_many of 1,000 rows each"):
-        results = [in_new_process(fit_one_way, way, rows) for rows in sizes]
-        print_row(way, *(f"{seconds:.2f} s, {extra:.0f} MB" for seconds, extra in results))
+        (_, short, less), (first, warm, extra) = (fresh(fit_one_way, way, rows) for rows in (10**6, 10**7))
+        notes = f"{extra:.0f} MB; a tenth of the rows takes {duration(short)} and {less:.0f} MB"
+        report(f"{way}, 10,000,000 × 20 float32", first, warm, notes=notes)
 
 
 def fit_parquet(path):
@@ -135,18 +119,13 @@ def stream():
         with pq.ParquetWriter(path, group(0).schema, compression="none", use_dictionary=False) as writer:
             for number in range(200):
                 writer.write_table(group(number))
-        passes, seconds, reading, peak, spread = in_new_process(fit_parquet, path)
-        print_header("Parquet", "passes", "fit, s", "one read alone, s", "peak memory", "errors from the truth, RMS")
-        print_row(
-            f"10,000,000 × 100, {path.stat().st_size / 1e9:.1f} GB",
-            str(passes),
-            seconds,
-            reading,
-            f"{peak:.0f} MB",
-            spread,
-        )
+        passes, seconds, reading, peak, spread = fresh(fit_parquet, path)
+        assert 0.7 < spread < 1.3, "The estimates are not about a standard error from the truth."
+        notes = f"{passes} passes, {peak:.0f} MB in all; one read alone takes {duration(reading)}"
+        print_row(f"fit_stream, {path.stat().st_size / 1e9:.0f} GB of Parquet", duration(seconds), *[""] * 4, notes)
 
 
 if __name__ == "__main__":
+    print_header()
     for name in sys.argv[1:] or ["many", "growth", "stream"]:
         {"many": many, "growth": growth, "stream": stream}[name]()

@@ -1,8 +1,10 @@
 """What the benchmarks share: a fair environment, a stopwatch and the rows of the table in docs/performance.md."""
 
+import multiprocessing
 import os
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 # Some machines pin OpenBLAS to an old, slow kernel. Import this module before NumPy.
 for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
@@ -23,6 +25,12 @@ def warm_seconds(work, seconds=1.0):
     while sum(times) < seconds or (len(times) < 3 and sum(times) < 4 * seconds):
         times.append(timed(work)[1])
     return statistics.median(times)
+
+
+def fresh(work, *arguments):
+    """`work` in a new process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def settle():

@@ -1,17 +1,10 @@
 """What a notebook's user waits for, each in a fresh process: python bench/waits.py"""
 
-from timing import duration, print_header, print_row, report, timed  # isort: skip
+from timing import duration, fresh, print_header, print_row, report, timed  # isort: skip
 
 import importlib
 import itertools
-import multiprocessing
 import statistics
-from concurrent.futures import ProcessPoolExecutor
-
-
-def fresh(work, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
 
 
 def median_of_fresh(work, *arguments):

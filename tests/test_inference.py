@@ -241,7 +241,7 @@ def test_bad_clusters_and_kinds():
         jl.fit([0, 1], [1, 3], trials=4).robust("HC1")
 
 
-@pytest.mark.parametrize("rows", [100, 50_000])
+@pytest.mark.parametrize("rows", [100, 50_000, 1_100_000])
 @pytest.mark.parametrize("reverse", [False, True])
 def test_later_changes_to_the_data_give_the_same_answer_or_an_error(rows, reverse):
     X, y = simulate(rows, 2)
@@ -250,7 +250,7 @@ def test_later_changes_to_the_data_give_the_same_answer_or_an_error(rows, revers
     fit = jl.fit(X, y, offset=offset, weights=weights)
     assert copy.deepcopy(fit).leverage().shape == (rows,)
     X[5, 1], y[:9], offset[:9], weights[:9] = 9, 1, 3, 7
-    if rows > 100 and not reverse:
+    if rows > 50_000 and not reverse:
         with pytest.raises(ValueError, match="changed in place"):
             fit.leverage()
     else:

@@ -106,3 +106,11 @@ def test_no_product_may_use_tf32_on_cuda(function):
 
 def test_help_shows_the_public_signature():
     assert list(inspect.signature(jl.gradient).parameters) == ["beta", "X", "y", "weights", "offset"]
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_large_numpy_x_gives_what_a_jax_one_does(x64, order):
+    random = np.random.default_rng(0)
+    X, y = np.asarray(random.standard_normal((70_001, 30)), order=order), random.random(70_001) < 0.5
+    beta = np.full(30, 0.1)
+    np.testing.assert_array_equal(jl.gradient(beta, X, y), jl.gradient(beta, jnp.asarray(X), y))

@@ -13,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     "_errors",
     "_threads",
+    "_memory",
     "_likelihood",
     "_data",
     "_formulas",

@@ -72,7 +72,7 @@ def test_a_loaded_fit_summarises_alike_and_says_what_needs_the_rows(options, tmp
 
 
 def test_estimates_are_saved_even_if_x_has_changed():
-    X, y = simulate(50_000, 2)
+    X, y = simulate(1_100_000, 2)
     fit = jl.fit(X, y)
     X *= 2
     loaded = pickle.loads(pickle.dumps(fit))

@@ -11,7 +11,7 @@ import narwhals as nw
 import numpy as np
 
 from jaxlogit._data.values import as_array, as_frame_or_series, as_numbers, missing_error, series_numbers
-from jaxlogit._threads import in_shares
+from jaxlogit._memory import side_by_side
 
 DOUBLE, SINGLE = np.dtype(np.float64), np.dtype(np.float32)
 
@@ -165,15 +165,3 @@ def _is_one_float_type(frame: nw.DataFrame) -> bool:
         return {str(kind) for kind in set(frame.to_native().dtypes)} in ({"Float64"}, {"Float32"})
     # Arrow's own conversion is to C order, which is several times slower than copying its columns.
     return frame.implementation.is_pandas() and set(frame.to_native().dtypes.values) in ({DOUBLE}, {SINGLE})
-
-
-def side_by_side(vectors: Sequence[np.ndarray], rows: int) -> np.ndarray:
-    """A float64 matrix of these columns."""
-    matrix = np.empty((rows, len(vectors)), order="F")
-
-    def copy(share: slice) -> None:
-        for column, vector in zip(matrix.T[share], vectors[share], strict=True):
-            column[:] = vector
-
-    in_shares(copy, len(vectors), matrix.size)
-    return matrix

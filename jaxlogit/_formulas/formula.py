@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxlogit._data.features import Features, side_by_side
+from jaxlogit._data.features import Features
 from jaxlogit._formulas.table import Table, complete_rows, read_frame, read_known_variable
 from jaxlogit._formulas.terms import factors_of, names_in, parse, require_formulaic
+from jaxlogit._memory import side_by_side
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,9 @@ def materialise(spec: Any, table: Table, context: dict[str, Any]) -> tuple[Any, 
 
     def columns_for_term(factors: Any, spec: Any, scale: float = 1) -> dict[str, Any]:
         """formulaic would copy a lone factor twice, which takes as long as the fit."""
-        if len(factors) == 1 and scale == 1:
-            return {name: np.asarray(values) for name, values in factors[0].items()}
+        lone = {name: np.asarray(values) for name, values in factors[0].items()} if len(factors) == 1 else {}
+        if lone and scale == 1 and all(values.dtype.kind in "biuf" for values in lone.values()):
+            return lone
         return multiply(factors, spec=spec, scale=scale)
 
     materializer._get_columns_for_term = columns_for_term

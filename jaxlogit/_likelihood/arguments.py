@@ -10,6 +10,10 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxlogit._memory import aligned_copy
+
+LARGE_CELLS = 1 << 21  # from here, our copy of X takes a fraction of the time that JAX's would
+
 
 class Rows(NamedTuple):
     """A design matrix with one target, weight and offset a row, all of one dtype."""
@@ -59,6 +63,8 @@ def checked(X: Any, y: Any, weights: Any, offset: Any) -> tuple[Any, Any, Any, A
     X, y = _as_array(X, "X"), _as_array(y, "y")
     weights = None if weights is None else _as_array(weights, "weights")
     _refuse_visible_faults(y, weights)
+    if isinstance(X, np.ndarray) and X.size >= LARGE_CELLS and jax.default_backend() == "cpu":
+        X = aligned_copy(X, jax.dtypes.canonicalize_dtype(X.dtype))
     return X, y, weights, None if offset is None else _as_array(offset, "offset")
 
 

@@ -11,9 +11,10 @@ from jax import Array, lax
 
 from jaxlogit._data.dataset import Dataset
 from jaxlogit._data.features import Features, is_sparse
+from jaxlogit._memory import aligned
 from jaxlogit._sweep.coordinates import Coordinates
 from jaxlogit._sweep.devices import Device, is_host, require_memory
-from jaxlogit._sweep.windows import ROOMY_CELLS, Layout, Windows, aligned, is_roomy, lend, lendable, roomy_copy
+from jaxlogit._sweep.windows import ROOMY_CELLS, Layout, Windows, is_roomy, lend, lendable, roomy_copy
 
 SMALL_ROWS, SMALL_CELLS = 1 << 14, 1 << 19
 TINY_ROWS = 1 << 11

@@ -9,12 +9,12 @@ import numpy as np
 from jax import Array, lax
 
 from jaxlogit._likelihood.loss import dot
+from jaxlogit._memory import aligned
 from jaxlogit._sweep.devices import Device, is_host
 from jaxlogit._sweep.draws import random_bits
 from jaxlogit._sweep.progress import progress_bar
 from jaxlogit._sweep.scans import DEVICE_CELLS
 from jaxlogit._sweep.tasks import run_tasks
-from jaxlogit._sweep.windows import aligned
 
 HOST_CELLS = 1 << 17
 

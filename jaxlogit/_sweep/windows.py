@@ -4,13 +4,13 @@ XLA shares host memory only as a C-ordered array that starts on a 64-byte line, 
 rarely are. So it gets flat views of the lines that the matrix occupies, and slices rows out of those.
 """
 
-import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-LINE = 64
+from jaxlogit._memory import LINE, aligned
+
 ROOMY_CELLS = 1 << 21
 
 # A 2-D array; a padded copy by columns; and flat views of rows back to back, of rows with gaps, or of columns.
@@ -26,11 +26,6 @@ class Windows(NamedTuple):
 
 class _Room(np.ndarray):
     """Memory for ROOMY_CELLS cells, of which a matrix uses the first. Pages that are never touched cost nothing."""
-
-
-def aligned(shape: tuple[int, ...], dtype: Any = np.float64, allocate: Any = np.zeros) -> np.ndarray:
-    raw = allocate(math.prod(shape) * np.dtype(dtype).itemsize + LINE, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % LINE)
 
 
 def roomy_copy(matrix: np.ndarray) -> np.ndarray:

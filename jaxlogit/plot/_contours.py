@@ -13,15 +13,7 @@ from jaxlogit._fronts.grid import Grid, positions
 from jaxlogit._results.fit import Fit
 from jaxlogit._results.model import Model
 from jaxlogit.plot._arguments import labelled
-from jaxlogit.plot._canvas import (
-    AS_TYPED,
-    add_notes,
-    add_to_legend,
-    axes_or_new,
-    check_axes,
-    label_axes,
-    padded,
-)
+from jaxlogit.plot._canvas import AS_TYPED, add_notes, add_to_legend, axes_or_new, check_axes, label_axes, padded
 from jaxlogit.plot._contour_marks import (
     THINNEST_BAND,
     as_label,
