@@ -61,7 +61,9 @@ __all__ = [
 def __getattr__(name: str) -> object:
     """`jl.sklearn` is imported on first use, since scikit-learn is an extra."""
     if name == "sklearn":
-        import importlib
+        import importlib.util
 
+        if not importlib.util.find_spec("sklearn"):
+            raise ImportError("jl.sklearn needs scikit-learn, which the `sklearn` extra installs.")
         return importlib.import_module("jaxlogit.sklearn")
     raise AttributeError(f"module 'jaxlogit' has no attribute {name!r}")

@@ -15,10 +15,14 @@ THREAD_WORK = 1 << 18  # in cells read; less does not repay waking a thread
 _POOL = ThreadPoolExecutor(CORES, thread_name_prefix="jaxlogit")
 
 
+def cores_are_free() -> bool:
+    """False in a task of the pool, whose fellows have the other cores."""
+    return CORES > 1 and not threading.current_thread().name.startswith("jaxlogit_")
+
+
 def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], *, in_turn: bool = False) -> Iterator[Result]:
     """Yield `work(task)` in order. Few tasks wait at a time, so memory is bounded and Ctrl-C is prompt."""
-    nested = threading.current_thread().name.startswith("jaxlogit_")  # a task that waited for others would deadlock
-    if in_turn or nested or len(tasks) < 2:
+    if in_turn or len(tasks) < 2 or not cores_are_free():  # a task that waited for others would deadlock
         yield from map(work, tasks)
         return
     waiting: deque[Future[Result]] = deque()

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from jaxlogit._sweep.devices import Device, computing_on, is_host
-from jaxlogit._threads import THREAD_WORK, Result, Task, in_threads
+from jaxlogit._threads import THREAD_WORK, Result, Task, cores_are_free, in_threads
 
 Span = tuple[int, int, int]  # the first block, the number of blocks, and the stride between them
 
@@ -53,7 +53,7 @@ def once_in_background(key: int, work: Callable[[], object], device: Device) -> 
 
 def await_briefly(result: Any) -> np.ndarray:
     """Fetch a JAX result that is due within microseconds. Sleeping and waking would add a fifth to a small fit."""
-    deadline = time.perf_counter() + 5e-4
+    deadline = time.perf_counter() + 5e-4 * cores_are_free()
     while not result.is_ready() and time.perf_counter() < deadline:
         pass
     return np.asarray(result)
