@@ -254,3 +254,14 @@ def test_a_grid_at_a_formula_fit(data):
     fit = jl.fit_formula("ill ~ arm + age", data, offset="base")
     grid = jl.likelihood_grid(data, data.ill, fit.params[1:2], fit.params[3:], at=fit, axes=("arm[T.drug]", "age"))
     assert grid.log_likelihood[0, 0] == pytest.approx(fit.log_likelihood)
+
+
+@pytest.mark.parametrize("terms", ["a + b", "2:a + b", "np.exp(a) + b"])
+def test_effects_outlive_edits_to_the_array_under_a_frame(terms):
+    X, y, _ = jl.make_data(200, 2)
+    frame = pd.DataFrame(X, columns=["a", "b"], copy=False)
+    frame["y"] = y
+    fit = jl.fit_formula(f"y ~ {terms}", frame)
+    up, down = (fit.predict_proba(frame.assign(a=frame.a + step)).mean() for step in (1e-5, -1e-5))
+    X[:] = 7
+    assert fit.marginal_effects().estimate[0] == pytest.approx((up - down) / 2e-5, rel=1e-5)

@@ -84,10 +84,12 @@ def read_formula(
 def _detached(values: dict[str, Any], features: Features) -> dict[str, Any]:
     """The variables, out of reach of the user's later edits. Most are a column of the design already."""
     built = dict(zip(features.columns or (), features.matrix.T, strict=True))
-    return {
-        name: built[name] if name in built and column.dtype == np.float64 else column.copy()
-        for name, column in values.items()
-    }
+
+    def detach(name: str, column: Any) -> Any:
+        same = name in built and column.dtype == np.float64 and np.array_equal(built[name], column)  # not so in 2:x
+        return built[name] if same else column.copy()
+
+    return {name: detach(name, column) for name, column in values.items()}
 
 
 def _names_of(term: Any) -> list[str]:

@@ -109,13 +109,12 @@ def read_variable(table: Table, name: str, *, in_c: bool) -> tuple[Any, list[Any
 
     `in_c` says that the formula itself declares it categorical.
     """
-    import pandas as pd
 
     series = table.data.get_column(name)
     series = series if table.kept is None else series[table.kept]
     native = series.to_native()
     if not holds_numpy_numbers(native) and series.dtype in (nw.String, nw.Categorical, nw.Enum):
-        values = pd.Categorical(native) if hasattr(native, "iloc") else _categorical(series)
+        values = _categorical(series)
         if declared := declared_levels(native, series):
             values = values.set_categories(declared)
         used = np.bincount(values.codes, minlength=len(values.categories)) > 0
@@ -134,10 +133,11 @@ def read_variable(table: Table, name: str, *, in_c: bool) -> tuple[Any, list[Any
 
 
 def _categorical(series: nw.Series) -> Any:
-    """Coded by the frame's own library, so that no Python string is made for each row."""
     import pandas as pd
 
-    text = series.cast(nw.String)
+    if not series.implementation.is_polars():
+        return pd.Categorical(series.to_native() if series.implementation.is_pandas() else series.to_numpy())
+    text = series.cast(nw.String)  # coded by polars, so that no Python string is made for each row
     levels = sorted(text.unique().to_list())
     codes = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
     return pd.Categorical.from_codes(codes.to_numpy(), levels)

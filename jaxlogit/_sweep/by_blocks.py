@@ -116,8 +116,8 @@ class BlockObjective(Objective):
         def fetch(span: Span) -> Any:
             return jax.tree.map(await_briefly if len(spans) == 1 else np.asarray, program(span))
 
-        in_turn = len(spans) == 1 or (gram and self.data.features.width >= WIDE)
-        total = functools.reduce(kernels.merge, map(fetch, spans) if in_turn else run_tasks(fetch, spans, self.device))
+        in_turn = gram and self.data.features.width >= WIDE
+        total = functools.reduce(kernels.merge, run_tasks(fetch, spans, self.device, in_turn=in_turn))
         if not np.isfinite(jax.tree.leaves(total)[0]).all():
             require_finite(self.data.features)
         return total
