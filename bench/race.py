@@ -26,7 +26,7 @@ def serve(connection, fit, folder):
     if fit in contenders.OWN:
         importlib.import_module("jaxlogit")
     else:
-        fit(X[:2000], y[:2000], 1.0)  # loads the peer's modules
+        fit(*generate(2000, 3, "iid"), 1.0)  # loads the peer's modules
     connection.send(None)
     while True:
         clock, tolerance = connection.recv()

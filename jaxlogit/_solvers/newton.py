@@ -29,7 +29,7 @@ MOST_PASSES, PASSES_BEFORE_DOUBT = 30, 8
 def newton_step(search: Search, sums: Sums, hessian: Array, free: Array, total_weight: Any) -> tuple[Search, Array]:
     """The search after seeing its trial point, and whether that was accepted."""
     held = jnp.where(free[:, None] & free, hessian, jnp.eye(len(free), dtype=hessian.dtype))
-    factor = lax.linalg.cholesky(held.T, symmetrize_input=False)  # transposed, it is in LAPACK's order already
+    factor = lax.linalg.cholesky(held, symmetrize_input=False)
     direction = jax.scipy.linalg.cho_solve((factor, True), jnp.where(free, -sums.gradient, 0))
     onward = line_search.launch(search.trial, sums, direction, total_weight)
     accepted = line_search.accepts(search, sums)
@@ -80,19 +80,21 @@ def penalised(sums: Sums, hessian: Hessian, point: Array, strength: Array) -> tu
 
 @functools.partial(jit_for_tasks, static_argnames="size")
 def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
-    """Arguments and results are packed, because each array costs more to pass than a step takes."""
-    start, strength, free = vectors[0], vectors[1], vectors[2] > 0
-    tolerance, most_steps, total_weight = limits
+    """Arguments and results are packed, because each array costs more to pass than a step takes.
+
+    Each is unpacked where it is used, which saves compiling a kernel for it.
+    """
 
     def evaluate(point: Array) -> tuple[Sums, Hessian]:
         sums, hessian = over_blocks(functools.partial(kernels.second_order, point), blocks, size)
         # The radius would cost a sixth of each pass, and of compiling. The caller looks at the rows once instead.
-        return penalised(sums, hessian._replace(radius=jnp.zeros(())), point, strength)
+        return penalised(sums, hessian._replace(radius=jnp.zeros(())), point, vectors[1])
 
     def unfinished(run: Run) -> Array:
+        tolerance, most_steps, _ = limits
         return (-run.search.slope > tolerance**2) & (run.steps <= most_steps)  # false for NaN, as when singular
 
-    run = iterate(evaluate, start, free, total_weight, unfinished)
+    run = iterate(evaluate, vectors[0], vectors[2] > 0, limits[2], unfinished)
     scalars = [run.steps, run.accepted, -run.search.slope]
     return jnp.hstack([*scalars, run.search.direction, run.hessian.matrix.ravel(), run.path.ravel()])
 
