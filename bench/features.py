@@ -87,7 +87,7 @@ def train(X, y):
 
 @feature("likelihood_grid", FRAMES)
 def grid(X, y):
-    values = np.linspace(-5, 5, {100: 100, 10_000: 30}.get(len(X), 10))
+    values = np.linspace(-5, 5, {10_000: 30, 1_000_000: 10}.get(len(X), 100))
     signed = X[:, :2] * (2 * y - 1)[:, None]
 
     def numpy():

@@ -18,10 +18,10 @@ def clock(work):
     return first, warm_seconds(work, SECONDS)
 
 
-def survey(name, rows):
+def survey(name, rows, columns):
     """The notes give each other way's warm time as a multiple of NumPy's; a formula's, of that plus formulaic's."""
     build, ways = FEATURES[name]
-    X, y = generate(rows, SHAPES[rows], "messy", seed=2)
+    X, y = generate(rows, columns, "messy", seed=2)
     ours, peers = build(X, y)
     settle()
     times = {way: clock(ours(hold(way, X, y))) for way in ways}
@@ -36,7 +36,7 @@ def survey(name, rows):
     for peer, work in peers.items():
         settle()
         theirs[peer] = clock(work)[1]
-    report(f"{name}, {rows:,} × {X.shape[1]}", first, warm, theirs, notes)
+    report(f"{name}, {rows:,} × {columns}", first, warm, theirs, notes)
 
 
 if __name__ == "__main__":
@@ -47,4 +47,6 @@ if __name__ == "__main__":
     print_header()
     for name in options.only:
         for rows in options.rows:
-            survey(name, rows)
+            survey(name, rows, SHAPES[rows])
+        if name == "likelihood_grid":
+            survey(name, 300, 2)  # the size of a usual contour plot
