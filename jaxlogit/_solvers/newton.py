@@ -48,7 +48,7 @@ class Run(NamedTuple):
     accepted: Any
     passes: Any
     steps: Any
-    hessian: Hessian
+    hessian: Any  # its matrix: the radius would cost a sixth of each pass, so callers look at the rows once instead
     path: Any  # a row of (loss, point) for each accepted trial
 
 
@@ -66,10 +66,10 @@ def iterate(
         sums, hessian = evaluate(point)
         search, accepted = newton_step(run.search, sums, hessian.matrix, free, total_weight)
         path = lax.dynamic_update_index_in_dim(run.path, jnp.hstack([sums.loss, point]), run.steps, 0)
-        return Run(search, accepted, run.passes + 1, run.steps + accepted.astype(jnp.int32), hessian, path)
+        return Run(search, accepted, run.passes + 1, run.steps + accepted.astype(jnp.int32), hessian.matrix, path)
 
     width, zeros = len(start), functools.partial(jnp.zeros, dtype=start.dtype)
-    hessian, count = Hessian(zeros((width, width)), zeros(())), jnp.int32(0)
+    hessian, count = zeros((width, width)), jnp.int32(0)
     first = Run(line_search.unsearched(start), False, count, count, hessian, zeros((MOST_PASSES, width + 1)))
     return lax.while_loop(lambda run: (run.passes == 0) | (unfinished(run) & (run.passes < MOST_PASSES)), step, first)
 
@@ -87,8 +87,7 @@ def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
 
     def evaluate(point: Array) -> tuple[Sums, Hessian]:
         sums, hessian = over_blocks(functools.partial(kernels.second_order, point), blocks, size)
-        # The radius would cost a sixth of each pass, and of compiling. The caller looks at the rows once instead.
-        return penalised(sums, hessian._replace(radius=jnp.zeros(())), point, vectors[1])
+        return penalised(sums, hessian, point, vectors[1])
 
     def unfinished(run: Run) -> Array:
         tolerance, most_steps, _ = limits
@@ -96,7 +95,7 @@ def _run(blocks: Blocks, vectors: Array, limits: Array, size: int) -> Array:
 
     run = iterate(evaluate, vectors[0], vectors[2] > 0, limits[2], unfinished)
     scalars = [run.steps, run.accepted, -run.search.slope]
-    return jnp.hstack([*scalars, run.search.direction, run.hessian.matrix.ravel(), run.path.ravel()])
+    return jnp.hstack([*scalars, run.search.direction, run.hessian.ravel(), run.path.ravel()])
 
 
 def solve_small(objective: BlockObjective, start: np.ndarray, brief: Brief) -> Outcome:

@@ -44,9 +44,10 @@ class Sampler:
         self.widest = rows = objective.rows
         width = int(brief.free.sum())
         # The strides for a first Hessian, for one that costs about a pass, and for the fit of a sample.
-        least = max(4 * width, 4000, LEAST_BLOCKS * objective.hessian_rows)
+        needed = max(4 * width, 4000)
+        least = max(needed, LEAST_BLOCKS * objective.hessian_rows)
         # The first is at zero slopes, where it does not depend on how rare a class is.
-        self.rough = max(_stride_for(objective, objective.hessian_rows, max(4 * width, 4000)), min(rows // least, 16))
+        self.rough = max(_stride_for(objective, objective.hessian_rows, needed), min(rows // least, 16))
         self.fine = _stride_for(objective, objective.hessian_rows, 20 * width, rows / objective.hessian_cost())
         self.warm = _stride_for(objective, objective.gradient_rows, 50 * width, rows * WARM_SHARE)
 

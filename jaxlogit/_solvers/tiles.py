@@ -49,14 +49,13 @@ def _solve_one(tile: Tile, start: Array, free: Array, rounding: Array, alpha: Ar
     start = jnp.where(jnp.isnan(start), null, jnp.hstack([start[0] + start[1:] @ centre, start[1:] * scale]))
 
     def evaluate(point: Array) -> tuple[Sums, Hessian]:
-        sums, hessian = kernels.second_order(point, rows)
-        return newton.penalised(sums, hessian._replace(radius=jnp.zeros(())), point, strength)
+        return newton.penalised(*kernels.second_order(point, rows), point, strength)
 
     def unfinished(run: newton.Run) -> Array:
         return (-run.search.slope > tolerance**2) & (run.passes < TILE_PASSES)
 
     run = newton.iterate(evaluate, start, free, total, unfinished)
-    inverse, diagonal = inverse_on(run.hessian.matrix, free), run.hessian.matrix.diagonal()
+    inverse, diagonal = inverse_on(run.hessian, free), run.hessian.diagonal()
     magnitudes = jnp.sqrt(diagonal[1:]) + jnp.sqrt(diagonal[0]) * jnp.abs(centre / scale)
     proved = run.accepted & (-run.search.slope <= tolerance**2) & jnp.isfinite(odds)
     proved &= jnp.max(jnp.where(weights > 0, jnp.abs(rows.times(run.search.direction)), 0)) < proof.MOST_MOVE

@@ -41,7 +41,7 @@ def solve_rows(rows: Rows, alpha: Array) -> Solution:
         basis = _whitening(*lax.stop_gradient((rows, strength)))
 
         def objective(along: Array) -> Array:
-            return summed_loss(along, _whitened(rows, basis)) + ridge_penalty(dot(basis, along), strength)
+            return summed_loss(along, rows._replace(X=dot(rows.X, basis))) + ridge_penalty(dot(basis, along), strength)
 
         found, converged, steps = _solve_white(*lax.stop_gradient((rows, basis, strength)))
         along = lax.custom_root(
@@ -52,10 +52,6 @@ def solve_rows(rows: Rows, alpha: Array) -> Solution:
         )
         # A product, where `where` would leave a derivative of 0 in place of NaN.
         return Solution(dot(basis, along) * jnp.where(converged, 1, jnp.nan).astype(along.dtype), converged, steps)
-
-
-def _whitened(rows: Rows, basis: Array) -> Rows:
-    return rows._replace(X=dot(rows.X, basis))
 
 
 def _over_rows(kernel: Callable[[Rows], Any], rows: Rows) -> Any:
@@ -99,7 +95,6 @@ def _solve_white(rows: Rows, basis: Array, strength: Array) -> tuple[Array, Arra
 
     def evaluate(point: Array) -> tuple[Sums, Hessian]:
         sums, hessian = _over_rows(lambda block: kernels.second_order(point, white(block)), rows)
-        hessian = hessian._replace(radius=jnp.zeros((), X.dtype))
         penalty = Sums(*jax.value_and_grad(lambda at: ridge_penalty(dot(padded, at), strength))(point))
         return kernels.merge(sums, penalty), hessian._replace(matrix=hessian.matrix + strength * dot(padded.T, padded))
 
@@ -113,9 +108,9 @@ def _solve_white(rows: Rows, basis: Array, strength: Array) -> tuple[Array, Arra
         return ~arrived(run, 1e-3) & jnp.isfinite(run.search.slope)
 
     run = newton.iterate(evaluate, jnp.zeros(width + 1, X.dtype), free, rows.weights.sum(), unfinished)
-    point, inverse = run.search.point + run.search.direction, newton.inverse_on(run.hessian.matrix, free)
+    point, inverse = run.search.point + run.search.direction, newton.inverse_on(run.hessian, free)
     # Rounding in the Hessian could hide separated rows. Under a ridge there are none, and it need only steer.
-    noise = epsilon * run.hessian.matrix.diagonal()[1:].max() * inverse.diagonal().max()
+    noise = epsilon * run.hessian.diagonal()[1:].max() * inverse.diagonal().max()
 
     def squares(block: Rows) -> Array:
         return dot(block.weights * row_curvature(kernels.margins(point, white(block))), block.X * block.X)
